@@ -1,0 +1,1 @@
+"""Metrics of predictions against labels. They see only arrays."""

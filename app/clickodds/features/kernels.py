@@ -1,0 +1,185 @@
+"""The encoder's inner loops. `encode` is the one definition of what a term does with a cell.
+
+Weight 0 is the intercept, so index 0 also serves to say that a term selects nothing. A keyed term
+owns a power-of-two run of `slots`: an open-addressed table of the indexes of its weights.
+"""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clickodds.kernels import CodeMatrix, Codes, Ints, KeyMatrix, Keys, Matrix, Out, Strided, inline, kernel
+
+# In the order of `terms.Kind`.
+LINEAR, LOG, MISSING, STEPS, HOUR, WEEKDAY, VALUE, LEVEL, CROSS, ITEMS = range(10)
+
+TERM = np.dtype(
+    [
+        (name, np.int64)
+        for name in ("kind", "feature", "start", "size", "slot", "bits", "grain", "first", "second")
+    ]
+    + [(name, np.float64) for name in ("fill", "low", "high", "center", "scale")]
+)
+Terms = Annotated[NDArray[np.void], TERM, 1]
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_NAN = np.float64(np.nan).view(np.uint64)
+_CHUNK = 128
+
+
+@inline
+def _as_float(bits: np.uint64) -> float:
+    return float(np.uint64(bits).view(np.float64))
+
+
+@inline
+def _probe(term: Any, keys: Keys, slots: Codes, key: np.uint64) -> np.uint64:
+    """The slot that holds `key`, or else the empty slot where it would go."""
+    mask = np.uint64((1 << term.bits) - 1)
+    at = (key * _GOLDEN) >> np.uint64(64 - term.bits)
+    while True:
+        slot = np.uint64(term.slot) + at
+        if slots[slot] == 0 or keys[slots[slot]] == key:
+            return slot
+        at = (at + np.uint64(1)) & mask
+
+
+@kernel
+def index_keys(terms: Terms, t: int, keys: Keys, slots: Out[Codes]) -> None:
+    """Enter the keys of one term into its run of `slots`, which starts empty."""
+    term = terms[t]
+    for index in range(term.start, term.start + term.size):
+        slots[_probe(term, keys, slots, keys[index])] = index
+
+
+@kernel
+def find_keys(terms: Terms, t: int, keys: Keys, slots: Codes, wanted: Keys) -> Codes:
+    found = np.empty(len(wanted), np.uint32)
+    for i in range(len(wanted)):
+        found[i] = slots[_probe(terms[t], keys, slots, wanted[i])]
+    return found
+
+
+@inline
+def _number(term: Any, cell: np.uint64) -> float:
+    number = _as_float(cell)
+    return float(term.fill) if math.isnan(number) else number
+
+
+@inline
+def _step(term: Any, keys: Keys, number: float) -> int:
+    """Binary search without branches, which would be mispredicted on every row."""
+    below, remaining = term.start - 1, term.size + 1
+    while remaining > 1:
+        half = remaining >> 1
+        below += half * (_as_float(keys[np.uint64(below + half)]) <= number)
+        remaining -= half
+    return int(below * (below >= term.start))
+
+
+@inline
+def _rank(term: Any, index: int) -> int:
+    rank = int(index - term.start + 1) if index else 0
+    return rank if term.grain == 1 else int(rank // term.grain)
+
+
+@kernel
+def encode(
+    terms: Terms,
+    keys: Keys,
+    slots: Codes,
+    cells: Strided[KeyMatrix],
+    chosen: Out[CodeMatrix],
+    values: Out[Matrix],
+) -> None:
+    """For each term and row, set the index of the weight it selects, or the value of a dense term."""
+    for t in range(len(terms)):
+        term, kind, feature = terms[t], terms[t].kind, terms[t].feature
+        # A column that is the same in every row, such as a request's context, is encoded once.
+        rows = len(cells) if kind == CROSS else 1
+        for row in range(rows, len(cells)):
+            if cells[row, feature] != cells[0, feature]:
+                rows = len(cells)
+                break
+        if kind <= LOG:
+            for row in range(rows):
+                number = min(max(_number(term, cells[row, feature]), term.low), term.high)
+                if kind == LOG:
+                    number = math.copysign(math.log(1.0 + abs(number)), number)
+                values[t, row] = (number - term.center) / term.scale
+            for row in range(rows, len(cells)):
+                values[t, row] = values[t, 0]
+            continue
+        if kind == LEVEL:
+            for row in range(rows):
+                chosen[t, row] = slots[_probe(term, keys, slots, cells[row, feature])]
+        elif kind == STEPS:
+            for row in range(rows):
+                chosen[t, row] = _step(term, keys, _number(term, cells[row, feature]))
+        elif kind == VALUE:
+            for row in range(rows):
+                number = _as_float(cells[row, feature]) + 0.0  # -0.0 becomes 0.0
+                key = _NAN if math.isnan(number) else np.float64(number).view(np.uint64)
+                chosen[t, row] = slots[_probe(term, keys, slots, key)]
+        elif kind == CROSS:
+            for row in range(rows):
+                first = _rank(terms[term.first], chosen[term.first, row])
+                second = _rank(terms[term.second], chosen[term.second, row])
+                chosen[t, row] = slots[_probe(term, keys, slots, np.uint64(first << 32 | second))]
+        elif kind == MISSING:
+            for row in range(rows):
+                chosen[t, row] = term.start * math.isnan(_as_float(cells[row, feature]))
+        elif kind == ITEMS:
+            chosen[t, 0], rows = 0, 1
+        else:
+            period, shift = (3600.0, 0) if kind == HOUR else (86400.0, 3)  # 1970 began on a Thursday
+            for row in range(rows):
+                seconds = _as_float(cells[row, feature])
+                known = not math.isnan(seconds)
+                chosen[t, row] = (
+                    term.start + (math.floor(seconds / period) + shift) % term.size if known else 0
+                )
+        for row in range(rows, len(cells)):
+            chosen[t, row] = chosen[t, 0]
+
+
+@kernel
+def score(
+    terms: Terms,
+    keys: Keys,
+    slots: Codes,
+    weights: Matrix,
+    cells: Strided[KeyMatrix],
+    items: KeyMatrix,
+    groups: Ints,
+    group_count: int,
+) -> Matrix:
+    """Logits, as outputs x rows. Given each term's group, the groups' shares: (outputs * groups) x rows."""
+    sums = np.zeros((len(weights) * max(1, group_count), len(cells)))
+    chosen = np.empty((len(terms), min(len(cells), _CHUNK)), np.uint32)
+    values = np.empty(chosen.shape)
+    for start in range(0, len(cells), _CHUNK):
+        chunk = cells[start : start + _CHUNK]
+        encode(terms, keys, slots, chunk, chosen, values)
+        for output in range(len(weights)):
+            for t in range(len(terms)):
+                term, group = terms[t], output * group_count + groups[t] if group_count else output
+                for row in range(len(chunk)):
+                    share = 0.0
+                    if term.kind <= LOG:
+                        share = weights[output, np.uint64(term.start)] * values[t, row]
+                    elif term.kind != ITEMS:
+                        share = weights[output, chosen[t, row]] * (chosen[t, row] != 0)
+                    else:
+                        span = np.int64(chunk[row, term.feature])
+                        for item in range(span >> 32, span & 0xFFFFFFFF):
+                            index = slots[_probe(term, keys, slots, items[item, 0])]
+                            share += weights[output, index] * _as_float(items[item, 1]) if index else 0.0
+                    sums[np.uint64(group), np.uint64(start + row)] += share
+    if not group_count:
+        for output in range(len(weights)):
+            for row in range(len(cells)):
+                sums[output, row] += weights[output, 0]
+    return sums

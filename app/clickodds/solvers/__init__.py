@@ -1,0 +1,1 @@
+"""One objective, and the algorithms that minimise it. They see only arrays."""

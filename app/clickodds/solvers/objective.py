@@ -1,0 +1,117 @@
+"""The objective that every solver minimises:
+
+    sum_j s_j loss(y_j, z_j)  +  1/2 sum_i ridge_i (w_i - mean_i)^2  +  sum_i lasso_i |w_i|,    z = X w
+
+The loss is summed, not averaged, so `ridge = 1 / C` is scikit-learn's model. Weights are
+outputs x width: one output for two classes (logistic loss), else one for each class (softmax).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from clickodds.kernels import Codes, Floats, Ints, Matrix, core_count, in_parallel, spans
+from clickodds.solvers import kernels
+from clickodds.solvers.design import Design
+
+# Below this many matrix entries, waking a thread costs more than it saves.
+_ENTRIES_PER_THREAD = 150_000
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The objective at some weights. `gradient` leaves out the lasso term."""
+
+    weights: Matrix
+    value: float
+    gradient: Matrix
+    probabilities: Matrix  # outputs x rows
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    weights: Matrix
+    converged: bool | None  # None for a run of fixed length
+    iterations: int
+
+
+@dataclass(frozen=True)
+class Control:
+    """When to stop, and whom to tell after each iteration (its number, the objective and the weights)."""
+
+    tol: float = 1e-4
+    max_iter: int = 1000
+    observe: Callable[[int, float | None, Matrix], None] = lambda iteration, value, weights: None
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    design: Design
+    labels: Codes
+    sample_weight: Floats
+    outputs: int
+    ridge: Floats
+    lasso: Floats | None = None
+    mean: Matrix | None = None
+    threads: int = field(default_factory=core_count)
+
+    def take(self, rows: slice | Ints) -> "Problem":
+        design = self.design.take(rows)
+        return replace(self, design=design, labels=self.labels[rows], sample_weight=self.sample_weight[rows])
+
+    @cached_property
+    def blocks(self) -> list[slice]:
+        count = max(1, min(self.threads, self.design.entries * self.outputs // _ENTRIES_PER_THREAD))
+        return spans(self.design.rows, -(-self.design.rows // count))
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.sample_weight.sum())
+
+    def zeros(self) -> Matrix:
+        return np.zeros((self.outputs, self.design.width))
+
+    def base_rate(self) -> Matrix:
+        """The best weights that use the intercept alone."""
+        weights = self.zeros()
+        if self.outputs == 1:
+            clicks = np.einsum("i,i", self.labels, self.sample_weight)
+            totals = np.array([self.total_weight - clicks, clicks])
+        else:
+            totals = np.bincount(self.labels, self.sample_weight, self.outputs)
+        logs = np.log(totals.clip(1e-12 * self.total_weight))
+        weights[:, 0] = self.design.bias * (logs[1] - logs[0] if self.outputs == 1 else logs - logs.mean())
+        return weights
+
+    def at(self, weights: Matrix) -> Point:
+        design, probabilities = self.design, np.empty((self.outputs, self.design.rows))
+        arguments = (*design.arrays, self.labels, self.sample_weight, design.to_lookup(weights))
+        parts = in_parallel(
+            lambda rows: kernels.loss_and_gradient(*arguments, rows.start, rows.stop, probabilities),
+            self.blocks,
+        )
+        gradient = design.fold(_total([gradient for _, gradient in parts]))
+        away = weights if self.mean is None else weights - self.mean
+        pull = self.ridge * away
+        gradient += pull
+        value = sum(loss for loss, _ in parts) + 0.5 * float(np.vdot(pull, away)) + self.lasso_term(weights)
+        return Point(weights, value, gradient, probabilities)
+
+    def lasso_term(self, weights: Matrix) -> float:
+        return 0.0 if self.lasso is None else float((np.abs(weights) @ self.lasso).sum())
+
+    def diagonal(self, point: Point) -> Matrix:
+        """The diagonal of the loss's Hessian, without the ridge."""
+        arguments = (*self.design.arrays, self.sample_weight, point.probabilities, self.design.width)
+        parts = in_parallel(
+            lambda rows: kernels.hessian_diagonal(*arguments, rows.start, rows.stop), self.blocks
+        )
+        return self.design.fold(_total(parts))
+
+
+def _total(parts: list[Matrix]) -> Matrix:
+    for part in parts[1:]:
+        parts[0] += part
+    return parts[0]
