@@ -1,0 +1,1 @@
+"""The one reader of files, for training, scoring and inspection."""

@@ -1,0 +1,64 @@
+"""Parquet and Arrow."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from clickodds.datasets.header import INDEX_NAME
+from clickodds.datasets.source import CELLS_PER_FRAME, Contents, Frame, Rules, Source
+from clickodds.datasets.unwrap import head
+from clickodds.schemas.report import FileReading
+
+_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+
+
+def read(source: Source, rules: Rules, format: str) -> Contents:
+    try:
+        if format == "parquet":
+            scan = pl.scan_parquet(source.path, glob=False)
+        elif head(source, 6) == b"ARROW1":
+            scan = pl.scan_ipc(source.path, glob=False)
+        else:
+            scan = pl.read_ipc_stream(source.path).lazy()
+        while nested := [name for name, dtype in scan.collect_schema().items() if dtype == pl.Struct]:
+            scan = scan.unnest(nested, separator=".")
+        schema = scan.collect_schema()
+        rules.check_width(source, len(schema))
+        rules.check_size(source, 4 * len(schema) * scan.select(pl.len()).collect().item())
+    except _FAILURES as error:
+        raise _unreadable(source, format, error) from None
+    kept = [_plain(name, dtype) for name, dtype in schema.items() if not INDEX_NAME.fullmatch(name)]
+    reading = FileReading(name=source.name, format=format, index_column=len(kept) < len(schema))
+    return Contents(
+        reading, _frames(source, rules, scan.select(kept), format, len(schema)), "row", typed=True
+    )
+
+
+def _plain(name: str, dtype: pl.DataType) -> pl.Expr:
+    """Floats and booleans stay as they are; all else becomes the text that a CSV file would hold."""
+    column = pl.selectors.by_name(name).as_expr()
+    if isinstance(dtype, pl.List | pl.Array):
+        return column.cast(pl.List(pl.String))
+    if dtype.is_float():
+        return column.cast(pl.Float64)
+    if isinstance(dtype, pl.Duration):
+        return column.dt.total_microseconds() / 1e6
+    return column if dtype == pl.Boolean else column.cast(pl.String)
+
+
+def _frames(source: Source, rules: Rules, scan: pl.LazyFrame, format: str, width: int) -> Iterator[Frame]:
+    row, size = 1, 0.0
+    try:
+        for data in scan.collect_batches(chunk_size=max(1_000, CELLS_PER_FRAME // max(1, width))):
+            size += data.estimated_size()
+            rules.check_size(source, size)
+            yield Frame(data, np.arange(row, row + len(data)))
+            row += len(data)
+    except _FAILURES as error:
+        raise _unreadable(source, format, error) from None
+
+
+def _unreadable(source: Source, format: str, error: BaseException) -> Exception:
+    cause = str(error).partition("\n")[0].replace(str(source.path), source.name)
+    return source.error(f"this {format} file cannot be read; it may be cut short or damaged ({cause[:200]}).")

@@ -1,0 +1,53 @@
+"""Tell a file's format from its content, never from its name, and hand it to that format's reader."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, cast
+
+from xxhash import xxh3_128
+
+from clickodds.datasets import columnar, delimited, libsvm, records, workbook
+from clickodds.datasets.source import Contents, Rules, Source
+from clickodds.datasets.unwrap import head, inflate, to_utf8
+
+_MAGIC = {b"PAR1\x15": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow", b"PK\x03\x04": "xlsx"}
+_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[\]{"\d-]|\[\s*(null|true|false))')
+
+
+@contextmanager
+def open_source(source: Source, rules: Rules) -> Iterator[Contents]:
+    with TemporaryDirectory(prefix="clickodds-", dir=rules.scratch) as scratch:
+        source, compression = inflate(source, rules, Path(scratch, "inflated"))
+        start, encoding = head(source), None
+        with source.path.open("rb") as file:
+            digest = None if rules.streaming else hashlib.file_digest(file, cast(Any, xxh3_128)).hexdigest()
+        format: str | None = rules.options.format
+        format = format or next((name for magic, name in _MAGIC.items() if start.startswith(magic)), None)
+        if start.startswith(b"\xd0\xcf\x11\xe0"):
+            raise source.error(
+                "this is an old or password-protected Excel workbook. Save it as plain xlsx or CSV."
+            )
+        if format == "xlsx":
+            contents = workbook.read(source, rules)
+        elif format in ("parquet", "arrow"):
+            contents = columnar.read(source, rules, format)
+        else:
+            source, encoding = to_utf8(source, rules, Path(scratch, "utf-8"))
+            contents = _read_text(source, rules, format)
+        found = {"compression": compression, "encoding": encoding, "digest": digest}
+        yield replace(contents, reading=contents.reading.model_copy(update=found))
+
+
+def _read_text(source: Source, rules: Rules, format: str | None) -> Contents:
+    start = head(source)
+    guess = format is None and rules.options.separator is None
+    if format == "json" or (guess and _JSON.match(start)):
+        return records.read(source, rules)
+    if format == "libsvm" or (guess and libsvm.looks_like(start)):
+        return libsvm.read(source)
+    return delimited.read(source, rules)

@@ -1,0 +1,94 @@
+"""Numbers as people write them: decimal commas, thousands marks, currencies, percentages, and gaps."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from clickodds.kernels import Floats, Mask
+
+DecimalMark = Literal[".", ","]
+
+GAP = r"(?i)^(|\?|\.|-+|–|—|na|n/a|n\.a\.|<na>|-?nan|nat|null|\(null\)|none|nil|\\N|#N/A)$"
+_GROUPS = r"[ '’\u00a0\u202f]"
+_POINT = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((,\d\d)*(,\d{{3}})+|({_GROUPS}\d{{3}})+))(\.\d*)?([eE][+-]?\d{{1,2}})?$"
+_COMMA = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((\.\d{{3}})+|({_GROUPS}\d{{3}})+))(,\d+)?([eE][+-]?\d{{1,2}})?$"
+_ID = r"^[+-]?(0\d+|\d{16,}(\.0)?)$"
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Texts read as numbers. `values` is NaN where one is `missing` or is `text`."""
+
+    values: Floats
+    missing: Mask
+    text: Mask
+    ambiguous: Mask  # such as 1,234 where nothing shows which mark is the decimal one
+    id_like: Mask  # a float would lose its leading zeros or its last digits
+
+
+def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
+    """The mark, if the cells that can be read only one way agree on it."""
+    marks: set[DecimalMark] = set()
+    for cell in cells:
+        if "," in cell or "." in cell:
+            bare = cell.strip(" \u00a0%$€£¥")
+            point, comma = re.match(_POINT, bare), re.match(_COMMA, bare)
+            if bool(point) != bool(comma):
+                marks.add("." if point else ",")
+    return marks.pop() if len(marks) == 1 else None
+
+
+def parse(texts: pl.Series, mark: DecimalMark | None) -> Numbers:
+    """A column's own unambiguous values outrank the file's `mark`."""
+    values = texts.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    missing, ambiguous, id_like = np.zeros((3, len(texts)), np.bool_)
+    if texts.dtype == pl.Float64:
+        missing = np.isnan(values)
+    else:
+        odd = np.arange(len(texts)) if mark == "," else np.flatnonzero(np.isnan(values))
+        if len(odd):
+            bare = texts.gather(odd).fill_null("").str.strip_chars()
+            missing[odd] = bare.str.contains(GAP).to_numpy()
+            values[odd], ambiguous[odd] = _dressed(bare, mark, texts)
+        whole = np.flatnonzero(values == np.floor(values))
+        spelled = texts.gather(whole).str.strip_chars()
+        long = spelled.str.contains(_ID).to_numpy()
+        id_like[whole] = long & (
+            (np.abs(values[whole]) >= 2**53) | spelled.str.contains(r"^[+-]?0\d").to_numpy()
+        )
+    text = ~np.isfinite(values) & ~missing
+    return Numbers(
+        np.where(text, np.nan, values) if text.any() else values, missing, text, ambiguous, id_like
+    )
+
+
+def _dressed(texts: pl.Series, mark: DecimalMark | None, column: pl.Series) -> tuple[Floats, Mask]:
+    percent = texts.str.ends_with("%").to_numpy()
+    bare = (
+        texts.str.replace(r"\s*%$", "")
+        .str.replace(r"^\((.*)\)$", "-${1}")
+        .str.replace("−", "-", literal=True)
+        .str.replace(r"\s*[$€£¥￥₹]\s*", "")
+    )
+    plain = bare.cast(pl.Float64, strict=False).to_numpy()
+    point = np.where(np.isnan(plain), _read(bare, _POINT, r"[^\d.eE+-]"), plain)
+    comma = _read(bare, _COMMA, r"[^\d,eE+-]")
+    only_point, only_comma = (~np.isnan(a) & np.isnan(b) for a, b in ((point, comma), (comma, point)))
+    either = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
+    if either.any():
+        points = only_point.any() or column.str.contains(r"^[+-]?(0?\.\d+|\d+\.(\d\d?|\d{4,}))$").any()
+        mark = mark if points == only_comma.any() else "." if points else ","
+    values = np.where(only_comma | (either & (mark == ",")), comma, point)
+    ambiguous = either & np.isnan(plain) & (mark is None)
+    return np.where(percent, values / 100, values), ambiguous
+
+
+def _read(texts: pl.Series, pattern: str, ornaments: str) -> Floats:
+    bare = texts.str.replace_all(ornaments, "").str.replace(",", ".", literal=True)
+    return np.where(
+        texts.str.contains(pattern).to_numpy(), bare.cast(pl.Float64, strict=False).to_numpy(), np.nan
+    )

@@ -1,0 +1,80 @@
+"""Excel workbooks."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook
+
+from clickodds.datasets.header import Layout, find_layout
+from clickodds.datasets.numbers import decimal_mark
+from clickodds.datasets.source import CELLS_PER_FRAME, Contents, Frame, Rules, Source
+from clickodds.errors import quote, suggestion
+from clickodds.kernels import spans
+from clickodds.schemas.report import FileReading
+
+_SAMPLE_ROWS = 300
+_BYTES_PER_CELL = 100
+_DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')
+
+
+def read(source: Source, rules: Rules) -> Contents:
+    options = rules.options
+    try:
+        _check_size(source, rules)
+        with source.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            if options.sheet is not None and options.sheet not in book.sheet_names:
+                raise source.error(
+                    f"there is no sheet {quote(options.sheet)}. {suggestion(options.sheet, book.sheet_names)}"
+                )
+            sheets = (
+                book.get_sheet_by_name(name) for name in book.sheet_names if options.sheet in (None, name)
+            )
+            sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+            cells = sheet.to_python(skip_empty_area=False)
+    except (CalamineError, zipfile.BadZipFile, ValueError) as error:
+        raise source.error(
+            f"this is not a readable xlsx workbook ({error}). If it is a zip archive, unpack it."
+        ) from None
+    above, left = options.skip_rows or 0, (sheet.start or (0, 0))[1]
+    typed = [cell for row in cells[: above + _SAMPLE_ROWS] for cell in row if isinstance(cell, str)]
+    rows = [[_text(cell) for cell in row[left:]] for row in cells[above:]]
+    layout = find_layout(source, rows[:_SAMPLE_ROWS], rules)
+    reading = FileReading(
+        name=source.name,
+        format="xlsx",
+        header=layout.header,
+        skip_rows=above + layout.skipped,
+        decimal=options.decimal or ("." if decimal_mark(typed) == "." else None),
+        sheet=sheet.name,
+        index_column=layout.index_columns > 0,
+    )
+    start = layout.skipped + layout.header
+    return Contents(reading, _frames(rows[start:], layout, above + start + 1), "row", unnamed=layout.unnamed)
+
+
+def _check_size(source: Source, rules: Rules) -> None:
+    """A sheet is held whole, as a rectangle: one far-off cell can make a tiny file huge."""
+    with zipfile.ZipFile(source.path) as archive:
+        rules.check_size(source, 4 * sum(member.file_size for member in archive.infolist()))
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                if corner := _DIMENSION.search(member.read(4096)):
+                    width = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(corner[1])))
+                    rules.check_size(source, _BYTES_PER_CELL * width * int(corner[2]))
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e21 else str(cell)
+
+
+def _frames(rows: list[list[str]], layout: Layout, first: int) -> Iterator[Frame]:
+    for span in spans(len(rows), max(1, CELLS_PER_FRAME // len(layout.names))):
+        data = pl.DataFrame(rows[span], schema=dict.fromkeys(layout.names, pl.String), orient="row")
+        yield Frame(
+            data.drop(layout.names[: layout.index_columns]), np.arange(first + span.start, first + span.stop)
+        )
