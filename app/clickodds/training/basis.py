@@ -1,0 +1,155 @@
+"""Choose the terms of a model, and gather their edges and vocabularies.
+
+Means, scales and edges come from the training rows. A vocabulary lists the held-out rows' levels
+too, so that the refit can use it; until then their weights are exactly zero, as if unseen.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import polars as pl
+
+from clickodds.errors import DataError
+from clickodds.features.cells import MISSING_LEVEL
+from clickodds.features.encoder import Encoder, Part, Texts
+from clickodds.features.terms import Kind, Term
+from clickodds.kernels import Floats, Ints, Keys, in_parallel, sum_by
+from clickodds.model.binding import Bound, as_texts
+from clickodds.schemas.options import TrainOptions
+from clickodds.training import number_terms
+from clickodds.training.dataset import Dataset
+from clickodds.training.examples import Examples
+from clickodds.training.number_terms import Distribution
+
+_STEP_BUDGET = 400
+
+
+def choose_parts(
+    dataset: Dataset, training: Examples, options: TrainOptions, crossed: Collection[int]
+) -> list[Part]:
+    """A `crossed` number always gets steps, since those are what cross."""
+    features = dataset.signature.features
+    used = [i for i, feature in enumerate(features) if not feature.unused]
+    row_weight = sum_by(training.rows, training.sample_weight, dataset.table.rows)
+    bins = int(np.clip(_STEP_BUDGET // max(1, sum(features[i].type == "number" for i in used)), 4, 16))
+
+    def parts_of(i: int) -> list[Part]:
+        bound = dataset.binding.bound[i]
+        assert bound is not None
+        if features[i].type == "number":
+            parts = _number_parts(dataset, i, bound, row_weight, bins, options)
+            if i in crossed and not options.learns_curves:
+                parts.append(number_terms.step_term(i, distribution(bound, row_weight).summarised(), bins))
+            return parts
+        if features[i].type == "time":
+            seconds = bound.cells.view(np.float64)
+            timed = np.nanmax(seconds % 86400, initial=0) > 0
+            return [Part(Term(kind="hour", feature=i, size=24))] * bool(timed) + [
+                Part(Term(kind="weekday", feature=i, size=7))
+            ]
+        return [_levels(i, bound, with_reference=options.penalty == "none" and options.fit_intercept)]
+
+    return in_order([part for parts in in_parallel(parts_of, used) for part in parts])
+
+
+def rescaled(encoder: Encoder, dataset: Dataset, options: TrainOptions) -> Encoder:
+    """An encoder of plain numbers, with its means and scales taken from all of the examples."""
+    row_weight = sum_by(dataset.examples.rows, dataset.examples.sample_weight, dataset.table.rows)
+
+    def refreshed(term: Term) -> Term:
+        bound = dataset.binding.bound[term.feature]
+        if term.kind != "linear" or bound is None:
+            return term
+        return number_terms.plain_terms(
+            term.feature, distribution(bound, row_weight), options.preprocess != "none", False
+        )[0].term
+
+    return replace(encoder, terms=tuple(in_parallel(refreshed, encoder.terms)))
+
+
+def in_order(parts: list[Part]) -> list[Part]:
+    return sorted(parts, key=lambda part: get_args(Kind).index(part.term.kind))
+
+
+def distribution(bound: Bound, row_weight: Floats) -> Distribution:
+    values = bound.cells.view(np.float64)
+    mass = sum_by(bound.column.codes, row_weight, len(values))
+    seen = (mass > 0) & ~np.isnan(values)
+    return Distribution(values[seen], mass[seen])
+
+
+def _number_parts(
+    dataset: Dataset, i: int, bound: Bound, row_weight: Floats, bins: int, options: TrainOptions
+) -> list[Part]:
+    values, seen = bound.cells.view(np.float64), distribution(bound, row_weight)
+    any_missing = bool(np.isnan(values).any())
+    if not options.learns_curves:
+        if (huge := np.abs(values) > number_terms.LARGEST).any():
+            raise dataset.table.error(
+                bound.column,
+                huge,
+                "is too large to fit as it stands. Mend it, or use preprocess=auto with a penalty.",
+            )
+        return number_terms.plain_terms(i, seen, options.preprocess != "none", any_missing)
+    if bound.column.name in (*options.numeric, options.time) or not number_terms.may_be_ids(values, seen):
+        return number_terms.curve_terms(i, seen, bins, any_missing)
+    # Missing is one of the values here, so it needs no flag of its own.
+    return [*number_terms.curve_terms(i, seen, bins, any_missing=False), _values(i, bound)]
+
+
+def _firsts(keys: Keys) -> Ints:
+    return pl.Series(keys).arg_unique().to_numpy().astype(np.int64)
+
+
+def _values(feature: int, bound: Bound) -> Part:
+    keys = number_terms.value_keys(bound.cells.view(np.float64))
+    keys = keys[_firsts(keys)]
+    return Part(Term(kind="value", feature=feature, size=len(keys)), keys)
+
+
+def _levels(feature: int, bound: Bound, with_reference: bool = False) -> Part:
+    """With a reference, as in R, the first level in sorted order has no weight of its own."""
+    kept, texts, reference = _firsts(bound.cells), bound.column.texts, None
+    listed = bound.column.ends is not None
+    if listed:
+        kept = kept[bound.cells[kept] != MISSING_LEVEL]
+    if with_reference or bound.column.amounts is not None:
+        names = pl.DataFrame({"text": texts.gather(kept), "at": kept})
+        kept = names.sort(
+            pl.col("text") == "", pl.col("text").cast(pl.Float64, strict=False), "text", nulls_last=True
+        )["at"].to_numpy()
+    if with_reference and not listed:
+        reference, kept = texts[int(kept[0])], kept[1:]
+    term = Term(kind="items" if listed else "level", feature=feature, size=len(kept), reference=reference)
+    return Part(term, bound.cells[kept], as_texts(texts.gather(kept)))
+
+
+def extended_parts(dataset: Dataset, live: Encoder) -> list[Part]:
+    """The live version's terms, with the new levels added after the old, which keep their places."""
+
+    def extend(t: int) -> Part:
+        old = live.part(t)
+        bound, name = dataset.binding.bound[old.term.feature], dataset.signature.names[old.term.feature]
+        if bound is None:
+            raise DataError(
+                f"mode=update needs column {name!r}, which the live version uses. To do without it, "
+                "use mode=full."
+            )
+        if old.term.kind not in ("value", "level", "items"):
+            return old
+        return append(
+            old, live, t, (_values if old.term.kind == "value" else _levels)(old.term.feature, bound)
+        )
+
+    return in_parallel(extend, range(len(live.terms)))
+
+
+def append(old: Part, live: Encoder, t: int, found: Part) -> Part:
+    """Term `t` of `live`, with those keys of `found` that it lacks."""
+    assert old.keys is not None and old.levels is not None and found.keys is not None
+    new = live.find(t, found.keys) == 0
+    levels = Texts.empty(int(new.sum())) if found.levels is None else found.levels.filter(new)
+    keys = np.concatenate([old.keys, found.keys[new]])
+    return Part(old.term.model_copy(update={"size": len(keys)}), keys, Texts.join([old.levels, levels]))

@@ -1,0 +1,179 @@
+"""Labelled, weighted rows, and the ways to divide them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clickodds.datasets.table import Table
+from clickodds.errors import DataError, quote
+from clickodds.kernels import Codes, Floats, Ints
+from clickodds.model.binding import numbers_of
+from clickodds.schemas.base import Label
+from clickodds.training.labels import blank_labels
+
+_FEWEST_TO_SPLIT = 20
+_HEAVIEST = 1e15
+
+
+class Part(NamedTuple):
+    """Some of a set of examples: their positions in it, and how many impressions of each."""
+
+    positions: Ints
+    counts: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """An aggregated row of the table is two examples: its clicks, and its other impressions."""
+
+    rows: Ints  # in the table
+    labels: Codes
+    weight: Floats  # of one impression
+    counts: Floats  # of impressions
+    times: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def sample_weight(self) -> Floats:
+        return self.weight * self.counts
+
+    def true_weight(self, negative_sample_rate: float | None) -> Floats:
+        """What each example stands for in the traffic from which the log was sampled."""
+        return self.sample_weight / np.where(self.labels == 0, negative_sample_rate or 1.0, 1.0)
+
+    def take(self, part: Part) -> "Examples":
+        at = part.positions
+        return Examples(
+            self.rows[at],
+            self.labels[at],
+            self.weight[at],
+            part.counts,
+            None if self.times is None else self.times[at],
+        )
+
+    def whole(self, positions: Ints) -> Part:
+        return Part(positions, self.counts[positions])
+
+    def split(self, share: float, seed: int) -> tuple[Part, Part] | None:
+        """The kept and the held-out part: the latest if there are times, else a stratified sample.
+
+        None if there is too little to hold out any and still learn every class.
+        """
+        if not share or self.counts.sum() < _FEWEST_TO_SPLIT:
+            return None
+        if self.times is not None:
+            held = self._latest(share) * self.counts
+        elif (self.counts > 1).any():
+            held = (
+                np.random.default_rng(seed).binomial(self.counts.astype(np.int64), share).astype(np.float64)
+            )
+        else:
+            held = self._stratified(share, seed)
+        kept, out = (
+            Part(np.flatnonzero(counts), counts[counts > 0]) for counts in (self.counts - held, held)
+        )
+        complete = np.count_nonzero(np.bincount(self.labels[kept.positions])) == np.count_nonzero(
+            np.bincount(self.labels)
+        )
+        return (kept, out) if complete and len(out.positions) else None
+
+    def _latest(self, share: float) -> Floats:
+        """Rows of one moment stay together, on the side that comes nearest to the share."""
+        assert self.times is not None
+        _, moment = np.unique(self.times, return_inverse=True)
+        earlier = np.bincount(moment, self.counts).cumsum()[:-1]
+        last_kept = np.abs(earlier - (1 - share) * self.counts.sum()).argmin() if len(earlier) else 0
+        return (moment > last_kept).astype(np.float64)
+
+    def _stratified(self, share: float, seed: int) -> Floats:
+        from sklearn.model_selection import train_test_split
+
+        held, sizes = np.zeros(len(self)), np.bincount(self.labels)
+        rows, classes = np.flatnonzero(sizes[self.labels] > 1), np.count_nonzero(sizes > 1)
+        if classes > 1 and classes <= np.ceil(share * len(rows)) <= len(rows) - classes:
+            held[
+                train_test_split(rows, test_size=share, random_state=seed, stratify=self.labels[rows])[1]
+            ] = 1.0
+        return held
+
+    def folds(self, count: int, seed: int) -> list[tuple[Part, Part]]:
+        """Stratified folds. Examples that cannot be dealt out one by one get a single split."""
+        if self.times is not None or (self.counts > 1).any() or np.bincount(self.labels).min() < 2:
+            split = self.split(1 / count, seed)
+            return [split] if split else []
+        shuffled = np.random.default_rng(seed).permutation(len(self))
+        fold = np.empty(len(self), np.int64)
+        fold[shuffled[np.argsort(self.labels[shuffled], kind="stable")]] = np.arange(len(self)) % count
+        pairs = ((np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(count))
+        return (
+            [(self.whole(kept), self.whole(out)) for kept, out in pairs]
+            if len(self) >= _FEWEST_TO_SPLIT
+            else []
+        )
+
+
+def without_blank_labels(table: Table, label: str, known: Sequence[Label] = ()) -> Table:
+    column = table.columns[label]
+    if column.ends is not None or not (blank := blank_labels(column, known)).any():
+        return table
+    if blank.all():
+        raise DataError(f"The label column {quote(label)} is blank in every row.")
+    return table.take(np.flatnonzero(~blank[column.codes]))
+
+
+def _amounts(table: Table, name: str, role: str, what: str, whole: bool) -> Floats:
+    column = table.column(name, role)
+    if column.ends is not None:
+        raise DataError(f"Column {quote(name)}, which `{role}` names, holds lists.")
+    values = numbers_of(table, column)
+    wrong = ~((values >= 0) & (values <= _HEAVIEST)) | (whole & (values != np.floor(values)))
+    if wrong.any():
+        raise table.error(
+            column, wrong, f"is not {what}, which is a {'whole ' * whole}number from 0 to {_HEAVIEST:g}."
+        )
+    return values[column.codes]
+
+
+def from_labels(table: Table, labels: Codes, weight: str | None) -> Examples:
+    return _weighted(
+        table, Examples(np.arange(table.rows), labels, np.ones(table.rows), np.ones(table.rows)), weight
+    )
+
+
+def from_counts(table: Table, label: str, impressions: str, weight: str | None) -> Examples:
+    shown = _amounts(table, impressions, "impressions", "a count of impressions", whole=True)
+    clicks = _amounts(table, label, "label", "a count of clicks", whole=True)
+    if (over := clicks > shown).any():
+        row = int(over.argmax())
+        raise DataError(
+            f"{table.place(row)}: {quote(label)} is {clicks[row]:.0f}, "
+            f"more than the {shown[row]:.0f} in {quote(impressions)}."
+        )
+    counts = np.column_stack([shown - clicks, clicks]).ravel()
+    both = Examples(
+        np.arange(table.rows).repeat(2),
+        np.tile(np.array([0, 1], np.uint32), table.rows),
+        np.ones(len(counts)),
+        counts,
+    )
+    if not counts.any():
+        raise DataError(f"Column {quote(impressions)} is 0 in every row.")
+    return _weighted(table, both.take(both.whole(np.flatnonzero(counts))), weight)
+
+
+def _weighted(table: Table, examples: Examples, weight: str | None) -> Examples:
+    if weight is None:
+        return examples
+    examples = replace(
+        examples, weight=_amounts(table, weight, "weight", "a weight", whole=False)[examples.rows]
+    )
+    if not examples.weight.any():
+        raise DataError(
+            f"{table.place(0)} and every one after it: the weight in column {quote(weight)} is 0, "
+            "so no row counts."
+        )
+    return examples.take(examples.whole(np.flatnonzero(examples.weight)))

@@ -1,0 +1,73 @@
+"""`mode=update`: what is new in today's files, and what stays as the live version has it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from clickodds.errors import DataError, quote
+from clickodds.model.version import Version
+from clickodds.schemas.jobs import Verdict
+from clickodds.schemas.options import TrainOptions
+from clickodds.training.dataset import Dataset
+from clickodds.training.tuning import Tuning
+
+ALREADY_LEARNED = Verdict(
+    promoted=False,
+    reason_code="already_learned",
+    reason="The live version has already learned from every file given, so this version is a copy of it.",
+)
+
+
+def base(options: TrainOptions, live: Version | None) -> Version | None:
+    """The version to build on. The first run under a name is a full one, whatever its mode."""
+    return live if options.mode == "update" else None
+
+
+def tuning(live: Version) -> Tuning:
+    return Tuning(np.array(live.record.strengths), live.record.report.C)
+
+
+def unseen_part(dataset: Dataset, live: Version) -> Dataset | None:
+    """The dataset less files that were sent before, using only the features that the live version does."""
+    known, fresh, warnings, start = set(live.record.digests), np.ones(dataset.table.rows, np.bool_), [], 0
+    for file in dataset.table.files:
+        if file.reading.digest in known:
+            fresh[start : file.end] = False
+            warnings.append(f"{file.reading.name} was sent before, and is not counted again.")
+        known.add(file.reading.digest or "")
+        start = file.end
+    examples = dataset.examples.take(dataset.examples.whole(np.flatnonzero(fresh[dataset.examples.rows])))
+    if not examples:
+        return None
+    if np.count_nonzero(np.bincount(examples.labels)) < len(live.model.signature.classes):
+        raise DataError(
+            "The files that were not sent before lack a class. An update needs rows of every class."
+        )
+    used, features = (
+        {feature.name: feature for feature in live.model.signature.features if not feature.unused},
+        [],
+    )
+    for feature in dataset.signature.features:
+        if feature.name in used and feature.type != used[feature.name].type:
+            raise DataError(
+                f"mode=update cannot change the type of column {quote(feature.name)}. Use mode=full."
+            )
+        if feature.name not in used and not feature.unused:
+            feature = feature.model_copy(
+                update={"unused": "An update takes on no new columns.", "optional": True}
+            )
+            warnings.append(
+                f"Column {quote(feature.name)} is not used by the live version. To learn from it, "
+                "use mode=full."
+            )
+        features.append(feature)
+    before = live.model.signature
+    lengths = [n for n in (*before.earlier_lengths, len(before.features)) if n < len(features)]
+    return replace(
+        dataset,
+        examples=examples,
+        signature=dataset.signature.model_copy(update={"features": features, "earlier_lengths": lengths}),
+        inspection=dataset.inspection.model_copy(
+            update={"warnings": [*dataset.inspection.warnings, *warnings]}
+        ),
+    )
