@@ -1,0 +1,95 @@
+"""The FastAPI application."""
+
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi_swagger import patch_fastapi
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from clickodds import __version__
+from clickodds.api import errors, health, models, openapi, scoring, training
+from clickodds.api.service import Service, running
+from clickodds.errors import ClickoddsError
+from clickodds.schemas.base import DEMO_MODEL
+from clickodds.settings import Settings
+
+_DESCRIPTION = """Click probabilities from a logistic regression that trains itself on your raw log.
+
+The scoring examples run as they stand. To train, press **Authorize**
+and paste the output of `clickodds token`.
+"""
+_JSON = (b"content-type", b"application/json")
+# Without validatorUrl, Swagger UI would show the document to an outside service.
+_SWAGGER = {
+    "tryItOutEnabled": True,
+    "displayRequestDuration": True,
+    "validatorUrl": None,
+    "defaultModelsExpandDepth": 0,
+}
+
+
+class Application(FastAPI):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(
+            title="clickodds",
+            version=__version__,
+            description=_DESCRIPTION,
+            lifespan=Application._lifespan,
+            docs_url=None,
+            redoc_url=None,
+            swagger_ui_oauth2_redirect_url=None,
+            strict_content_type=False,
+        )
+        self._settings = settings
+        self._service: Service | None = None
+        for router in (
+            scoring.router(guarded=bool(settings.scoring_token)),
+            training.router,
+            models.router,
+            health.router,
+        ):
+            self.include_router(router)
+        errors.install(self)
+        patch_fastapi(self, swagger_ui_parameters=_SWAGGER)
+
+    @asynccontextmanager
+    async def _lifespan(self) -> AsyncIterator[None]:
+        with running(self._settings) as service:
+            self._service = self.state.service = service
+            # Imports leave some 300,000 objects, which every full collection would stall requests to walk.
+            gc.freeze()
+            gc.enable()
+            yield
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Scoring skips the router and the middleware stack, which cost several times what scoring does.
+
+        If the operator has added middleware, it sees every request.
+        """
+        route = scoring.ROUTES.get(scope["path"]) if scope.get("method") == "POST" else None
+        if route is None or self._service is None or self.user_middleware:
+            await super().__call__(scope, receive, send)
+            return
+        try:
+            body = await scoring.answer(route, self._service, scope, receive)
+        except (ClickoddsError, ClientDisconnect) as error:
+            await errors.error_response(error)(scope, receive, send)
+            return
+        await send(
+            {
+                "type": "http.response.start",
+                "status": 200,
+                "headers": (_JSON, (b"content-length", b"%d" % len(body))),
+            }
+        )
+        await send({"type": "http.response.body", "body": body})
+
+    def openapi(self) -> dict[str, Any]:
+        """With a scoring token set, even the names of a user's features stay out of it."""
+        default = self._service and self._service.catalog.live.get(None)
+        shown = default and (not self._settings.scoring_token or default.version.name == DEMO_MODEL)
+        return openapi.completed(super().openapi(), default.version if default and shown else None)

@@ -1,0 +1,101 @@
+"""Routes that take labelled data, and the jobs that they start."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import Query, Request, Response
+
+from clickodds.api import uploads
+from clickodds.api.auth import admin_router
+from clickodds.api.errors import declared
+from clickodds.api.helper_process import elsewhere
+from clickodds.api.service import CurrentService, Service
+from clickodds.jobs import errands
+from clickodds.model.version import Version
+from clickodds.schemas.base import ModelName
+from clickodds.schemas.jobs import Job, JobList
+from clickodds.schemas.option_rules import resolve
+from clickodds.schemas.options import ScoreOptions, TrainOptions
+from clickodds.schemas.report import Inspection, Score
+
+router = admin_router("training")
+
+
+@router.post(
+    "/train",
+    status_code=202,
+    response_model=Job,
+    responses={
+        200: {"model": Inspection, "description": "The result of a dry run."},
+        **declared(409, 413, 429, 503),
+    },
+)
+async def train(
+    request: Request,
+    service: CurrentService,
+    dry_run: Annotated[
+        bool, Query(description="Show what is inferred from the data, and fit nothing.")
+    ] = False,
+) -> Response:
+    """Train a new version in the background. Follow the job at the `Location` of the reply.
+
+    Only the data is required: the label, the column types and the penalty are worked out.
+    """
+    queue = service.state.queue
+    if not dry_run:
+        await to_thread.run_sync(queue.check_room)
+    with queue.reception() as folder:
+        files, options = await uploads.receive(request, folder, TrainOptions, service.settings)
+        live = await to_thread.run_sync(_inherited_version, service, options)
+        resolved = resolve(options, live.record.options if live else None, "body")
+        if dry_run:
+            found = await elsewhere(
+                errands.inspect, files, resolved, live.model.signature if live else None, service.settings
+            )
+            return Response(found.model_dump_json(), media_type="application/json")
+        job = await to_thread.run_sync(queue.submit, options, folder, files)
+    location = f"{request.scope.get('root_path', '')}/jobs/{job.id}"
+    return Response(job.model_dump_json(), 202, {"Location": location}, "application/json")
+
+
+def _inherited_version(service: Service, options: TrainOptions) -> Version | None:
+    inherits = options.inherit and options.model in service.state.registry.live_versions()
+    return service.catalog.get(options.model, None).version if inherits else None
+
+
+@router.post("/score", responses=declared(404, 413, 503))
+async def score(request: Request, service: CurrentService) -> Score:
+    """Measure a stored version on labelled data, sent as to `/train`."""
+    with service.writable.queue.reception() if service.writable else TemporaryDirectory() as folder:
+        files, options = await uploads.receive(request, Path(folder), ScoreOptions, service.settings)
+        version = (await to_thread.run_sync(service.catalog.get, options.model, options.version)).version
+        return await elsewhere(errands.score, files, options, version.folder, version.name, service.settings)
+
+
+@router.get("/jobs", responses=declared(409))
+def list_jobs(
+    service: CurrentService,
+    model: ModelName | None = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+) -> JobList:
+    """Jobs, newest first, without their reports."""
+    return JobList(jobs=service.state.queue.recent(limit, offset, model))
+
+
+@router.get("/jobs/{id}", responses=declared(404, 409))
+def get_job(id: str, service: CurrentService) -> Job:
+    """A job's state and progress and, once it has succeeded, its report."""
+    job = service.state.queue.get(id)
+    if job.promoted:
+        # Whoever is told that a version is live must be answered by it.
+        service.catalog.refresh()
+    return job
+
+
+@router.delete("/jobs/{id}", responses=declared(404, 409))
+def cancel_job(id: str, service: CurrentService) -> Job:
+    """Cancel a job that is queued or running."""
+    return service.state.queue.cancel(id)

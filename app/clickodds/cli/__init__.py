@@ -1,0 +1,48 @@
+"""The `clickodds` command. Each subcommand imports what it needs, so that the others start quickly."""
+
+import os
+import sys
+
+import typer
+from pydantic import ValidationError
+
+from clickodds.cli import data, service, training
+from clickodds.errors import ClickoddsError
+
+app = typer.Typer(
+    help="Click probabilities from a logistic regression that trains itself on your raw log.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    service.serve,
+    training.train,
+    training.inspect,
+    data.predict,
+    data.plot,
+    data.sample,
+    service.token,
+    service.warm,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except ClickoddsError as error:
+        sys.exit(f"Error: {error}")
+    except ValidationError as error:
+        if error.title != "Settings":
+            raise
+        sys.exit(
+            " ".join(
+                f"Error: CLICKODDS_{str(fault['loc'][0]).upper()}: {fault['msg']}."
+                for fault in error.errors()
+            )
+        )
+    except OSError as error:
+        sys.exit(
+            f"Error: {error.strerror or error}{f': {os.fsdecode(error.filename)}' if error.filename else ''}"
+        )

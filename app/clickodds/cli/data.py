@@ -1,0 +1,144 @@
+"""Commands that write files: scores, plots and the sample log."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, BinaryIO
+
+import typer
+
+from clickodds.cli.flags import with_flags
+from clickodds.errors import Conflict
+from clickodds.schemas.base import DEFAULT_MODEL, DEMO_MODEL
+from clickodds.schemas.models import PlotKind
+from clickodds.schemas.options import ReadOptions
+from clickodds.settings import Settings
+
+if TYPE_CHECKING:
+    from clickodds.model.version import Version
+
+Model = Annotated[str | None, typer.Option(help="Default: default, or until that exists the demo.")]
+Number = Annotated[
+    int | None, typer.Option("--version", min=1, max=2**31 - 1, help="Default: the live version.")
+]
+Artifact = Annotated[
+    Path | None, typer.Option(exists=True, file_okay=False, help="Use this artifact, not the registry.")
+]
+
+
+def _version(settings: Settings, model: str | None, number: int | None, folder: Path | None) -> "Version":
+    from clickodds.store import artifact
+    from clickodds.store.state import State
+
+    if folder := folder or settings.artifact:
+        return artifact.load(folder)
+    with closing(State.open(settings)) as state:
+        if (
+            model is None
+            and number is None
+            and not settings.required_models
+            and DEFAULT_MODEL not in state.registry.live_versions()
+        ):
+            typer.echo("No default model has been trained, so this uses the demo.", err=True)
+            model = DEMO_MODEL
+        return (
+            artifact.load_demo()
+            if model == DEMO_MODEL
+            else artifact.load(state.registry.folder(model or DEFAULT_MODEL, number))
+        )
+
+
+@contextmanager
+def _writing(path: Path | None) -> Iterator[BinaryIO]:
+    """A file appears only when it is whole, so a failure leaves the earlier one as it was."""
+    if path is None:
+        yield sys.stdout.buffer
+    elif not path.parent.is_dir():
+        raise Conflict(f"There is no folder {path.parent} to write into.")
+    elif path.exists() and not path.is_file():
+        with path.open("wb") as device:
+            yield device
+    else:
+        with TemporaryDirectory(prefix=".clickodds-", dir=path.resolve().parent) as scratch:
+            with Path(scratch, "output").open("wb") as file:
+                yield file
+            Path(scratch, "output").replace(path.resolve())
+
+
+@with_flags(ReadOptions)
+def predict(
+    file: Annotated[
+        Path,
+        typer.Argument(exists=True, dir_okay=False, help="Rows to score; a label column is passed over."),
+    ],
+    options: ReadOptions,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="CSV file to write. Default: standard output.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(help="A column to copy to the output. Repeatable.")
+    ] = None,
+    threshold: Annotated[
+        float, typer.Option(min=0, max=1, help="A probability at or above it is positive.")
+    ] = 0.5,
+    model: Model = None,
+    number: Number = None,
+    artifact: Artifact = None,
+) -> None:
+    """Score a file of any size: row number, prediction and probabilities, as CSV."""
+    from clickodds.cli.predictions import write_predictions
+
+    if output is not None and output.exists() and output.samefile(file):
+        raise Conflict("The output would replace the input. Name another file.")
+    settings = Settings()
+    version = _version(settings, model, number, artifact)
+    with _writing(output) as out:
+        write_predictions(file, options, version.model, keep or [], threshold, settings, out)
+
+
+def plot(
+    kind: Annotated[PlotKind, typer.Argument(help="What to draw.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="An .svg or .png file. Default: KIND.png.")
+    ] = None,
+    model: Model = None,
+    number: Number = None,
+    artifact: Artifact = None,
+) -> None:
+    """Draw a plot of a stored version."""
+    from clickodds.plots import render
+
+    output = output or Path(f"{kind}.png")
+    if output.suffix.lower() not in (".svg", ".png"):
+        raise typer.BadParameter("The name must end in .svg or .png.", param_hint="--output")
+    image = render(
+        _version(Settings(), model, number, artifact),
+        kind,
+        "svg" if output.suffix.lower() == ".svg" else "png",
+    )
+    with _writing(output) as out:
+        out.write(image)
+    typer.echo(f"Wrote {output}.", err=True)
+
+
+def sample(
+    file: Annotated[
+        Path | None, typer.Argument(help="CSV file to write. Default: clicks.csv.", show_default=False)
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The same as FILE.")] = None,
+    rows: Annotated[int, typer.Option(min=1, max=100_000_000, help="Impressions to write.")] = 50_000,
+    seed: Annotated[
+        int, typer.Option(min=0, help="Another seed gives other impressions of the same ads.")
+    ] = 0,
+) -> None:
+    """Write a synthetic click log. With the defaults, it is the one that the demo was trained on."""
+    from clickodds.datasets.synthetic import click_log
+
+    path, content = file or output or Path("clicks.csv"), click_log(rows, seed).write_csv().encode()
+    if path.is_file() and path.stat().st_size and path.read_bytes() != content:
+        raise Conflict(f"{path} already holds something else. Name another file, or remove it.")
+    with _writing(path) as out:
+        out.write(content)
+    typer.echo(f"Wrote {rows:,} synthetic impressions to {path}.", err=True)

@@ -1,0 +1,102 @@
+"""Reports and progress on a terminal. Names from the user's data are shown as plain text."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import orjson
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from clickodds.errors import listing, quote
+from clickodds.schemas.jobs import Verdict
+from clickodds.schemas.report import Inspection, Report
+from clickodds.training.monitor import Monitor
+
+
+def _console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)
+
+
+@contextmanager
+def progress() -> Iterator[Monitor]:
+    console = _console(stderr=True)
+    columns = (TextColumn("{task.description:<10}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("starting", total=1)
+        yield Monitor(
+            lambda stage, share: bar.update(task, description=stage, completed=share), console.print
+        )
+
+
+def inspection(found: Inspection, as_json: bool = False) -> None:
+    if as_json:
+        typer.echo(found.model_dump_json(indent=2))
+        return
+    console = _console()
+    for file in found.files:
+        how = file.model_dump(exclude={"name", "digest"}, exclude_defaults=True)
+        console.print(
+            f"{_printable(file.name)}: {', '.join(f'{name}={value!r}' for name, value in how.items())}"
+        )
+    rate = (
+        ""
+        if found.click_rate is None
+        else f"; positive {quote(found.positive)}, at a rate of {found.click_rate:.3%}"
+    )
+    console.print(
+        f"{found.rows:,} rows. Label {quote(found.label)} with classes {listing(found.classes)}{rate}.\n"
+    )
+    shares = found.importance if isinstance(found, Report) else None
+    table = Table("column", "type", box=None, pad_edge=False)
+    for heading in ("distinct", "missing", "importance" if shares is not None else ""):
+        table.add_column(heading, justify="right")
+    for column in found.columns:
+        note = "unused" if column.unused else f"{shares[column.name]:.0%}" if shares else ""
+        table.add_row(
+            _printable(column.name), column.type, f"{column.distinct:,}", f"{column.missing:,}", note
+        )
+    console.print(table)
+    for warning in found.warnings:
+        console.print(f"Warning: {warning}", style="yellow")
+
+
+def outcome(
+    model: str, version: int, report: Report, verdict: Verdict, output: Path | None, as_json: bool
+) -> None:
+    if as_json:
+        result = {
+            "model": model,
+            "version": version,
+            **verdict.model_dump(),
+            "report": report.model_dump(mode="json"),
+        }
+        typer.echo(orjson.dumps(result, option=orjson.OPT_INDENT_2))
+        return
+    inspection(report)
+    console, metrics = _console(), report.metrics
+    figures = {
+        "log loss": metrics.log_loss,
+        "AUC": metrics.auc,
+        "accuracy": metrics.accuracy,
+        "predicted / observed": metrics.predicted_over_observed,
+    }
+    rows = "held-out" if report.evaluated_on == "held_out" else "training"
+    if report.crosses:
+        console.print(f"Crosses: {listing(report.crosses)}")
+    console.print(
+        f"\nOn {rows} rows: "
+        f"{', '.join(f'{name} {value:.4f}' for name, value in figures.items() if value is not None)}"
+    )
+    where = (
+        f"Written to {output}"
+        if output
+        else f"Version {version} of {quote(model)} is {'live' if verdict.promoted else 'not live'}"
+    )
+    console.print(f"{where}. {verdict.reason}", style="green" if verdict.promoted else "red")

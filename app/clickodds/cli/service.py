@@ -1,0 +1,58 @@
+"""Commands about the service itself."""
+
+import gc
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clickodds.settings import Settings
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="Address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Port to listen on.")] = 8000,
+    workers: Annotated[int, typer.Option(min=1, help="Scoring processes.")] = 1,
+    artifact: Annotated[
+        Path | None, typer.Option(exists=True, file_okay=False, help="Serve this one artifact, read-only.")
+    ] = None,
+) -> None:
+    """Serve over HTTP, and run training jobs."""
+    if workers == 1:
+        gc.disable()  # until start-up is over: collecting during imports costs a tenth of it
+    import uvicorn
+
+    if artifact is not None:
+        os.environ["CLICKODDS_ARTIFACT"] = str(artifact.absolute())
+    settings = Settings()
+    if settings.artifact is not None:
+        from clickodds.store.artifact import load
+
+        load(settings.artifact)  # so that a damaged one gets a message, not a traceback
+    uvicorn.run(
+        "clickodds.api.asgi:app",
+        host=host,
+        port=port,
+        workers=workers,
+        timeout_keep_alive=settings.keep_alive_seconds,
+        timeout_graceful_shutdown=8,
+        timeout_worker_healthcheck=60,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws="none",
+    )
+
+
+def token() -> None:
+    """Print the admin token."""
+    from clickodds.store.token import admin_token
+
+    typer.echo(admin_token(Settings()))
+
+
+def warm() -> None:
+    """Compile the numeric kernels now, so that the first start and the first job do not have to."""
+    import clickodds.api.application
+    import clickodds.jobs.runner  # noqa: F401

@@ -1,0 +1,132 @@
+"""Compiled decoders for well-formed bodies. Each takes only what `validation` takes, with the same values.
+
+Any body they decline goes to `validation`, which accepts it or says what is wrong with it.
+"""
+
+import re
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import GenericAlias
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+import simdjson
+
+from clickodds.kernels import Matrix
+from clickodds.schemas.signature import Feature, Signature
+from clickodds.serving.validation import read_list, read_time
+
+DECLINED = (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError, RuntimeError)
+
+_SCALAR = str | int | float | bool | None
+_TYPES: dict[str, Any] = {
+    "number": float | bool | None,
+    "category": str | int | bool | None,
+    "time": str | None,
+    "list": list[str | int] | str | None,
+    "sparse": dict[Annotated[str, msgspec.Meta(pattern=r"\A(0|[1-9][0-9]*)\Z")], float],
+}
+_VECTORS = re.compile(rb'\s*\{\s*"instances"\s*:\s*\[\s*\[')
+_KEPT_PARSER_BYTES = 2_000_000
+_parsers = threading.local()
+
+
+class _Envelope(msgspec.Struct):
+    context: dict[str, Any] | None = None
+
+
+context_of: Callable[[bytes], _Envelope] = msgspec.json.Decoder(_Envelope).decode
+
+
+def _struct(features: Sequence[Feature], ignored: Sequence[str], wrap: Callable[[Any], Any]) -> Any:
+    """Its fields come in the order of `features`, which is how they are packed."""
+    fields: list[Any] = []
+    for i, feature in enumerate(features):
+        kind = wrap(_SCALAR if feature.unused else _TYPES[feature.type])
+        fields.append(
+            (
+                f"f{i}",
+                kind,
+                msgspec.field(name=feature.name, default=None if feature.optional else msgspec.NODEFAULT),
+            )
+        )
+    fields += [
+        (f"g{i}", wrap(_SCALAR), msgspec.field(name=name, default=None)) for i, name in enumerate(ignored)
+    ]
+    return msgspec.defstruct("Row", fields, kw_only=True, forbid_unknown_fields=True, gc=False)
+
+
+class BulkDecoder:
+    """For requests whose rows hold `features`. With `has_context`, the caller has read that part."""
+
+    def __init__(
+        self, signature: Signature, features: Sequence[Feature], has_context: bool, ranking: bool
+    ) -> None:
+        self._sparse = [feature.type for feature in features] == ["sparse"]
+        vector = GenericAlias(
+            tuple, tuple(_SCALAR if feature.unused else _TYPES[feature.type] for feature in features)
+        )
+        row = (
+            _TYPES["sparse"]
+            if self._sparse
+            else _struct(features, signature.ignored, lambda kind: kind) | vector
+        )
+        columns = _struct(features, signature.ignored, partial(GenericAlias, list))
+        fields: list[Any] = [("instances", list[row] | None, None), ("columns", columns | None, None)]  # type: ignore[valid-type]
+        if has_context:
+            fields.append(("context", msgspec.Raw, msgspec.Raw()))
+        if ranking:
+            fields.append(("top_k", Annotated[int, msgspec.Meta(ge=1)] | None, None))
+            fields.append(("bids", list[Annotated[float, msgspec.Meta(ge=0)]] | None, None))
+        self._decode = msgspec.json.Decoder(
+            msgspec.defstruct("Body", fields, forbid_unknown_fields=True, gc=False)
+        ).decode
+        self._readers = [
+            (i, partial(read_time if feature.type == "time" else read_list, feature))
+            for i, feature in enumerate(features)
+            if not feature.unused and feature.type in ("time", "list")
+        ]
+
+    def decode(self, body: bytes) -> tuple[Any, Any, int, bool]:
+        """The request, its values ready to pack, the number of rows, and whether the values are columns."""
+        request: Any = self._decode(body)
+        rows = request.instances
+        if (rows is None) == (request.columns is None):
+            raise ValueError
+        if rows is None:
+            columns = list(msgspec.structs.astuple(request.columns))
+            (count,) = {len(column) for column in columns if column is not None}
+            for i, read in self._readers:
+                columns[i] = columns[i] and list(map(read, columns[i]))
+            return request, columns, count, True
+        if self._sparse:
+            rows = [(row,) for row in rows]
+        elif self._readers:
+            rows = [list(row if type(row) is tuple else msgspec.structs.astuple(row)) for row in rows]
+            for i, read in self._readers:
+                for row in rows:
+                    row[i] = read(row[i])
+        return request, rows, len(rows), False
+
+
+def number_matrix(body: bytes, width: int) -> Matrix | None:
+    """A body that is nothing but vectors of `width` numbers, read without making a Python float of each."""
+    if not _VECTORS.match(body):
+        return None
+    parser = (
+        simdjson.Parser()
+        if len(body) > _KEPT_PARSER_BYTES
+        else _parsers.__dict__.setdefault("parser", simdjson.Parser())
+    )
+    try:
+        document: Any = parser.parse(body)
+        rows = document["instances"]
+        # The buffer is flat whatever the nesting, so the shape is checked apart.
+        brackets = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))
+        if len(document) != 1 or brackets != len(rows) + 1 or set(map(len, rows)) != {width}:
+            return None
+        return np.frombuffer(rows.as_buffer(of_type="d")).reshape(len(rows), width)
+    except DECLINED:
+        return None

@@ -1,0 +1,99 @@
+"""The tables of the registry and the job queue, in SQLite."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from filelock import FileLock
+
+from clickodds.errors import Unavailable
+from clickodds.store import disk
+
+# The newest file in migrations/versions. Knowing it spares every start the import of Alembic.
+REVISION = "0001"
+
+metadata = sa.MetaData()
+
+models = sa.Table(
+    "models",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("live_version", sa.Integer),
+    sa.Column("last_version", sa.Integer, nullable=False),
+)
+
+versions = sa.Table(
+    "versions",
+    metadata,
+    sa.Column("model", sa.String, sa.ForeignKey("models.name"), primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("artifact", sa.String, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("reason", sa.String, nullable=False),
+    sa.Column("reason_code", sa.String, nullable=False),
+)
+
+# Each time a version went live. A rollback marks the latest as undone.
+promotions = sa.Table(
+    "promotions",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("model", sa.String, sa.ForeignKey("models.name"), nullable=False, index=True),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("promoted_at", sa.Double, nullable=False),
+    sa.Column("undone_at", sa.Double),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("id", sa.String, nullable=False, unique=True),
+    sa.Column("model", sa.String, nullable=False),
+    sa.Column("state", sa.String, nullable=False, index=True),
+    sa.Column("options", sa.JSON, nullable=False),
+    sa.Column("files", sa.JSON, nullable=False),
+    sa.Column("progress", sa.Double, nullable=False),
+    sa.Column("stage", sa.String),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("owner", sa.String),
+    sa.Column("lease_ends_at", sa.Double),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("finished_at", sa.Double),
+    sa.Column("version", sa.Integer),
+    sa.Column("promoted", sa.Boolean),
+    sa.Column("reason", sa.String),
+    sa.Column("reason_code", sa.String),
+    sa.Column("error", sa.String),
+    sa.Column("report", sa.JSON),
+    sa.Column("log", sa.JSON, nullable=False),
+)
+
+
+def connect(home: Path) -> sa.Engine:
+    """Open the database, creating or upgrading it as needed.
+
+    SQLite begins a transaction at its first write, so each of ours starts with one.
+    """
+    url = sa.URL.create("sqlite", database=str(disk.folder(home) / "clickodds.db"))
+    engine = sa.create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, hide_parameters=True)
+    with FileLock(home / "migration.lock"), engine.connect() as connection:
+        connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        known = sa.inspect(connection).has_table("alembic_version")
+        if not known or connection.scalar(sa.text("SELECT version_num FROM alembic_version")) != REVISION:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            _upgrade(connection)
+            connection.commit()
+    return engine
+
+
+def _upgrade(connection: sa.Connection) -> None:
+    from alembic import command, config, util
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", "clickodds.store:migrations")
+    try:
+        command.upgrade(settings, "head")
+    except util.CommandError as error:
+        raise Unavailable(
+            f"The database was written by a later release. Upgrade clickodds. ({error})"
+        ) from None

@@ -1,0 +1,1 @@
+from clickodds.api.asgi import app as app
