@@ -37,7 +37,7 @@ def read(source: Source, rules: Rules) -> Contents:
     with source.path.open("rb") as file:
         above = sum(map(len, islice(lines(source, file), options.skip_rows or 0)))
         sample = _whole_lines(source, file, _SAMPLE_BYTES).split(b"\n")[:_SAMPLE_ROWS]
-    if b"\0" in sample[0]:
+    if any(b"\0" in line for line in sample[:5]):
         raise source.error("this is not text, nor Parquet, Arrow or xlsx, nor one of those in gzip or zstd.")
     texts = [line.decode(errors="replace") + "\n" for line in sample]
     separator = options.separator or _find_separator(texts)
@@ -104,6 +104,10 @@ def _find_separator(texts: list[str]) -> str:
 
 
 def _frames(source: Source, layout: Layout, separator: str, offset: int, line: int) -> Iterator[Frame]:
+    # Even a file with no rows shows its columns.
+    yield Frame(
+        pl.DataFrame(schema=dict.fromkeys(layout.names[layout.index_columns :], pl.String)), np.arange(0)
+    )
     with source.path.open("rb") as file:
         file.seek(offset)
         while stretch := _whole_lines(source, file, _STRETCH):

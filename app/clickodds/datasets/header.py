@@ -123,4 +123,4 @@ def _is_header(rows: Rows, rules: Rules) -> bool:
     if numeric:
         # One word among figures is a stray value, unless it heads the label beside numbered columns.
         return words == len(numeric) or (words > 0 and all(fresh))
-    return all(fresh) and not all(_FIGURE.fullmatch(cell) for cell, _ in columns)
+    return all(fresh) and not (all if body else any)(_FIGURE.fullmatch(cell) for cell, _ in columns)

@@ -14,8 +14,8 @@ DecimalMark = Literal[".", ","]
 
 GAP = r"(?i)^(|\?|\.|-+|–|—|na|n/a|n\.a\.|<na>|-?nan|nat|null|\(null\)|none|nil|\\N|#N/A)$"
 _GROUPS = r"[ '’\u00a0\u202f]"
-_POINT = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((,\d\d)*(,\d{{3}})+|({_GROUPS}\d{{3}})+))(\.\d*)?([eE][+-]?\d{{1,2}})?$"
-_COMMA = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((\.\d{{3}})+|({_GROUPS}\d{{3}})+))(,\d+)?([eE][+-]?\d{{1,2}})?$"
+_POINT = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((,\d\d)*(,\d{{3}})+|({_GROUPS}\d{{3}})+))(\.\d*)?([eE][+-]?\d{{1,3}})?$"
+_COMMA = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((\.\d{{3}})+|({_GROUPS}\d{{3}})+))(,\d+)?([eE][+-]?\d{{1,3}})?$"
 _ID = r"^[+-]?(0\d+|\d{16,}(\.0)?)$"
 
 
@@ -49,11 +49,13 @@ def parse(texts: pl.Series, mark: DecimalMark | None) -> Numbers:
     if texts.dtype == pl.Float64:
         missing = np.isnan(values)
     else:
-        odd = np.arange(len(texts)) if mark == "," else np.flatnonzero(np.isnan(values))
+        odd = np.flatnonzero(np.isnan(values))
+        if mark == "," or texts.gather(odd).str.contains(",", literal=True).any():
+            odd = np.arange(len(texts))  # beside decimal commas, 1.234 may be a thousand
         if len(odd):
             bare = texts.gather(odd).fill_null("").str.strip_chars()
             missing[odd] = bare.str.contains(GAP).to_numpy()
-            values[odd], ambiguous[odd] = _dressed(bare, mark, texts)
+            values[odd], ambiguous[odd] = _dressed(bare, mark)
         whole = np.flatnonzero(values == np.floor(values))
         spelled = texts.gather(whole).str.strip_chars()
         long = spelled.str.contains(_ID).to_numpy()
@@ -66,7 +68,7 @@ def parse(texts: pl.Series, mark: DecimalMark | None) -> Numbers:
     )
 
 
-def _dressed(texts: pl.Series, mark: DecimalMark | None, column: pl.Series) -> tuple[Floats, Mask]:
+def _dressed(texts: pl.Series, mark: DecimalMark | None) -> tuple[Floats, Mask]:
     percent = texts.str.ends_with("%").to_numpy()
     bare = (
         texts.str.replace(r"\s*%$", "")
@@ -79,9 +81,8 @@ def _dressed(texts: pl.Series, mark: DecimalMark | None, column: pl.Series) -> t
     comma = _read(bare, _COMMA, r"[^\d,eE+-]")
     only_point, only_comma = (~np.isnan(a) & np.isnan(b) for a, b in ((point, comma), (comma, point)))
     either = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
-    if either.any():
-        points = only_point.any() or column.str.contains(r"^[+-]?(0?\.\d+|\d+\.(\d\d?|\d{4,}))$").any()
-        mark = mark if points == only_comma.any() else "." if points else ","
+    if only_point.any() != only_comma.any():
+        mark = "," if only_comma.any() else "."
     values = np.where(only_comma | (either & (mark == ",")), comma, point)
     ambiguous = either & np.isnan(plain) & (mark is None)
     return np.where(percent, values / 100, values), ambiguous

@@ -53,6 +53,8 @@ class _TableBuilder:
         self._lines: list[Ints] = []
 
     def add(self, frame: Frame, contents: Contents) -> None:
+        if not len(frame.lines):
+            return
         for name in frame.data.columns:
             if name not in self.columns:
                 self.columns[name] = ColumnBuilder(name)

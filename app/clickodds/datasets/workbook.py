@@ -17,7 +17,7 @@ from clickodds.schemas.report import FileReading
 
 _SAMPLE_ROWS = 300
 _BYTES_PER_CELL = 100
-_DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s(?:[^>]*\s)?r=["\']([A-Za-z]{1,3})(\d{1,9})["\'][^>/]*>')
 
 
 def read(source: Source, rules: Rules) -> Contents:
@@ -30,7 +30,9 @@ def read(source: Source, rules: Rules) -> Contents:
                     f"there is no sheet {quote(options.sheet)}. {suggestion(options.sheet, book.sheet_names)}"
                 )
             sheets = (
-                book.get_sheet_by_name(name) for name in book.sheet_names if options.sheet in (None, name)
+                book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in book.sheet_names
+                if options.sheet in (None, name)
             )
             sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
             cells = sheet.to_python(skip_empty_area=False)
@@ -60,10 +62,22 @@ def _check_size(source: Source, rules: Rules) -> None:
     with zipfile.ZipFile(source.path) as archive:
         rules.check_size(source, 4 * sum(member.file_size for member in archive.infolist()))
         for name in archive.namelist():
+            width = height = 0
             with archive.open(name) as member:
-                if corner := _DIMENSION.search(member.read(4096)):
-                    width = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(corner[1])))
-                    rules.check_size(source, _BYTES_PER_CELL * width * int(corner[2]))
+                text = b""
+                while block := member.read(1 << 20):
+                    text = text[-1000:] + block
+                    if cells := _FILLED_CELL.findall(text):
+                        letters, rows = map(set, zip(*cells, strict=True))
+                        width, height = (
+                            max(width, *map(_column_number, letters)),
+                            max(height, *map(int, rows)),
+                        )
+            rules.check_size(source, _BYTES_PER_CELL * width * height)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * int(26**i) for i, letter in enumerate(reversed(letters.upper())))
 
 
 def _text(cell: object) -> str:

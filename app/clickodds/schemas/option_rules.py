@@ -124,9 +124,6 @@ def _run_conflicts(options: TrainOptions, live: Mapping[str, Any] | None) -> Ite
         if options.solver != "auto" or options.penalty == "none" or options.l1_share > 0:
             yield "mode", "mode=update needs solver=auto and penalty=l2."
         for name in ("preprocess", "multi_class", "fit_intercept", "crosses", "C"):
-            if live and options.given.get(name) not in (
-                live.get(name),
-                TrainOptions.model_fields[name].default,
-                None,
-            ):
+            default = TrainOptions.model_fields[name].default
+            if live is not None and options.given.get(name, default) != live.get(name, default):
                 yield name, f"mode=update keeps the live version's {name}. To change it, use mode=full."

@@ -63,7 +63,7 @@ def _infer(column: Column, date_format: str | None) -> FeatureType:
         parsed = column.numbers
         text_rows, number_rows = counts[parsed.text].sum(), counts[~parsed.text & ~parsed.missing].sum()
         if not text_rows and not number_rows:
-            return "blank" if len(column.values) - column.blank.sum() <= 1 else "category"
+            return "blank" if column.texts.n_unique() == 1 else "category"
         few = text_rows <= max(number_rows >= 9, _STRAY_SHARE * (text_rows + number_rows))
         # Hexadecimal ids, where the commonest happens to be all digits, have many different texts.
         varied = parsed.text.sum() > max(3, len(parsed.text) / 2)

@@ -19,6 +19,8 @@ _USUAL = {"steps": 50.0, "value": 30.0, "cross": 30.0}
 _USUAL_OTHERWISE = 10.0
 # How many determined weights the usual and the common values count as.
 _PRIOR = 0.1
+# Added to the count, so that an effect no larger than chance would give is shrunk away.
+_DOUBT = 0.15
 _TOL = 0.02
 
 
@@ -52,7 +54,7 @@ def tune(
         common = (np.bincount(kind, determined)[kind] + _PRIOR) / (
             np.bincount(kind, squares)[kind] + _PRIOR / usual
         )
-        strengths = ((determined + _PRIOR) / (squares + _PRIOR / common)).clip(1e-3, 1e6)
+        strengths = ((determined + _PRIOR + _DOUBT) / (squares + _PRIOR / common)).clip(1e-3, 1e6)
         on_round((round + 1) / rounds)
     return strengths, weights
 
