@@ -21,9 +21,8 @@ def test_every_other_route_needs_the_admin_token_before_its_body_is_read(server)
             if path not in OPEN:
                 with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
                     target = re.sub(r"\{\w+\}", "1", path)
-                    connection.sendall(
-                        f"{method.upper()} {target} HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n".encode()
-                    )
+                    head = f"{method.upper()} {target} HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n"
+                    connection.sendall(head.encode())
                     assert connection.recv(12) == b"HTTP/1.1 401", path
 
 

@@ -40,11 +40,7 @@ def json_rows(path, how):
             {index: float(amount) for index, amount in (pair.split(":") for pair in line.split()[1:])}
             for line in path.read_text().splitlines()
         ]
-    frame = (
-        pd.read_excel(path)
-        if path.suffix == ".xlsx"
-        else pd.read_csv(path, float_precision="round_trip", **how)
-    )
+    frame = pd.read_excel(path, engine="openpyxl") if path.suffix == ".xlsx" else pd.read_csv(path, **how)
     frame.columns = [name if isinstance(name, str) else f"column_{name + 1}" for name in frame.columns]
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
@@ -55,7 +51,6 @@ def test_a_file_trains_and_its_rows_score_alike_as_json_and_as_a_file(server, na
     model, rows = server.train(path, **({"label": label} if label else {})), json_rows(path, how)
     scored = pd.read_csv(
         io.StringIO(clickodds("predict", path, "--model", model.name, home=server.home).stdout),
-        float_precision="round_trip",
     )
     assert model.report["rows"] == len(rows)
     np.testing.assert_allclose(

@@ -189,7 +189,7 @@ FILE = {"files": {"file": as_csv(DATA)}}
         ({"files": {"file": (None, "clicks.csv")}}, "came as text"),
         ({"files": {"label": (None, "click")}}, "There is no file"),
         ({"content": PART, "headers": FORM}, "cut short"),
-        ({"content": b"nonsense", "headers": FORM}, "broken"),
+        ({"content": b"--b\r\n\r\nno name\r\n--b--\r\n", "headers": FORM}, "broken"),
         ({"content": '{"instances": [[NaN]], "labels": [1]}'}, "not a JSON object"),
         ({"json": {"instances": [[1]], "labels": [0, 1]}}, "2 labels for 1 instances"),
         ({"json": {"instances": []}}, "no rows"),

@@ -132,6 +132,10 @@ def test_a_broken_file_is_named(data, message):
         read(data)
 
 
+def test_a_formula_error_is_not_blanked():
+    assert texts(read(workbook([["a", "b"], [1, "#DIV/0!"], [2, 3]])))["b"] == ["#DIV/0!", "3"]
+
+
 def far_corner():
     """A workbook of two cells, one of them the last that Excel has, with no honest `dimension`."""
     book = openpyxl.Workbook()

@@ -21,6 +21,7 @@ from clickodds.datasets.numbers import parse
         (["1.234", "7"], None, [1.234, 7]),
         (["1,234", "7"], ".", [1234, 7]),
         (["$1,200.50", "(3.00)", "4 €", "12%", "1'000"], None, [1200.5, -3, 4, 0.12, 1000]),
+        (["1.5-", "１２．５"], None, [-1.5, 12.5]),
     ],
 )
 def test_spellings(texts, mark, values):

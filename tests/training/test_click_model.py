@@ -11,11 +11,14 @@ from tests.support.local import fit
 
 
 def test_rare_clicks_and_a_useless_feature_give_the_base_rate():
-    for seed in range(5):
+    furthest = []
+    for seed in range(20):
         x = np.random.default_rng(seed).normal(size=1_000)
         clicks = fit({"x": x, "click": [1] * 20 + [0] * 980}).clicks(x[:, None].tolist())
         assert clicks.mean() == pytest.approx(0.02, abs=1e-4)
-        assert np.quantile(np.abs(clicks - 0.02), 0.95) < 0.012
+        furthest.append(np.abs(clicks - 0.02).max())
+    # In a few samples, twenty clicks line up with x by chance.
+    assert np.quantile(furthest, 0.75) < 0.007
 
 
 def test_a_rare_id_is_learned_beside_millions_of_impressions():
@@ -91,7 +94,7 @@ def test_a_declared_cross_gives_each_segment_its_own_order(preprocess):
 
 
 def test_a_cross_must_name_features():
-    with pytest.raises(DataError, match="names 'segmnt'.*Did you mean 'segment'"):
+    with pytest.raises(DataError, match=r"names 'segmnt'.*Did you mean 'segment'"):
         fit(pairs(0, 100), crosses=["segmnt*ad"])
 
 

@@ -194,3 +194,9 @@ def test_huge_numbers_are_clipped_by_the_click_model_and_refused_by_the_plain_on
     assert np.isfinite(fit(data).proba([[1e308, -1e308, "ios"]])).all()
     with pytest.raises(DataError, match=r"line 2, column 'price'.*too large"):
         fit(data, preprocess="none")
+
+
+def test_doubtful_levels_are_pointed_out():
+    data = shop(60) | {"device": ["iOS", "ios", "web"] * 20, "size": [f"{i % 30}.5 kg" for i in range(60)]}
+    alike, amounts = fit(data).report.warnings
+    assert "'iOS', 'ios'" in alike and "'size' mixes amounts with text" in amounts

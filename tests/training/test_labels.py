@@ -70,7 +70,7 @@ def test_the_label_is_found_by_name_and_then_by_its_two_values():
         fit(relabelled("n", "y", "bought") | {"flag": DATA["age"] % 2})
     with pytest.raises(DataError, match=r"No label column.*'price', 'age'"):
         fit({"price": DATA["price"], "age": DATA["age"]})
-    with pytest.raises(DataError, match="no column 'clik', which `label` names. Did you mean 'click'"):
+    with pytest.raises(DataError, match=r"no column 'clik', which `label` names\. Did you mean 'click'"):
         fit(DATA, label="clik")
 
 

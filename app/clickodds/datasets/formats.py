@@ -16,7 +16,7 @@ from clickodds.datasets.source import Contents, Rules, Source
 from clickodds.datasets.unwrap import head, inflate, to_utf8
 
 _MAGIC = {b"PAR1\x15": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow", b"PK\x03\x04": "xlsx"}
-_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[\]{"\d-]|\[\s*(null|true|false))')
+_JSON = re.compile(rb'\s*(?:(?://|#|```).*\n\s*)?(\{\s*["}]|\[\s*[\[\]{"\d-]|\[\s*(null|true|false))')
 
 
 @contextmanager

@@ -53,7 +53,7 @@ def parse(texts: pl.Series, mark: DecimalMark | None) -> Numbers:
         if mark == "," or texts.gather(odd).str.contains(",", literal=True).any():
             odd = np.arange(len(texts))  # beside decimal commas, 1.234 may be a thousand
         if len(odd):
-            bare = texts.gather(odd).fill_null("").str.strip_chars()
+            bare = texts.gather(odd).fill_null("").str.normalize("NFKC").str.strip_chars()
             missing[odd] = bare.str.contains(GAP).to_numpy()
             values[odd], ambiguous[odd] = _dressed(bare, mark)
         whole = np.flatnonzero(values == np.floor(values))
@@ -72,9 +72,10 @@ def _dressed(texts: pl.Series, mark: DecimalMark | None) -> tuple[Floats, Mask]:
     percent = texts.str.ends_with("%").to_numpy()
     bare = (
         texts.str.replace(r"\s*%$", "")
+        .str.replace(r"^([\d.,]+)-$", "-${1}")
         .str.replace(r"^\((.*)\)$", "-${1}")
         .str.replace("−", "-", literal=True)
-        .str.replace(r"\s*[$€£¥￥₹]\s*", "")
+        .str.replace(r"\s*[$€£¥₹]\s*", "")
     )
     plain = bare.cast(pl.Float64, strict=False).to_numpy()
     point = np.where(np.isnan(plain), _read(bare, _POINT, r"[^\d.eE+-]"), plain)

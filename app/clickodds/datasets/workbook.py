@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from clickodds.datasets.header import Layout, find_layout
 from clickodds.datasets.numbers import decimal_mark
@@ -35,7 +35,7 @@ def read(source: Source, rules: Rules) -> Contents:
                 if options.sheet in (None, name)
             )
             sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-            cells = sheet.to_python(skip_empty_area=False)
+            cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except (CalamineError, zipfile.BadZipFile, ValueError) as error:
         raise source.error(
             f"this is not a readable xlsx workbook ({error}). If it is a zip archive, unpack it."
@@ -81,6 +81,8 @@ def _column_number(letters: bytes) -> int:
 
 
 def _text(cell: object) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, bool):
         return str(cell).lower()
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e21 else str(cell)

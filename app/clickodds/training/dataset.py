@@ -21,10 +21,10 @@ from clickodds.settings import Settings
 from clickodds.training import classes, labels
 from clickodds.training.column_types import type_column
 from clickodds.training.columns import find_features
+from clickodds.training.doubts import warnings_about
 from clickodds.training.examples import Examples, from_counts, from_labels, without_blank_labels
 
 _START_AFRESH = " To train a different model under this name, give inherit=false."
-_FEW_EXAMPLES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def load(
         positive=class_labels[1] if binary else None,
         click_rate=totals[1] / totals.sum() if binary else None,
         columns=columns,
-        warnings=_warnings(table, whole.rows - table.rows, class_labels, examples, columns),
+        warnings=warnings_about(table, whole.rows - table.rows, class_labels, examples, columns),
     )
     return Dataset(table, binding, signature, examples, inspection)
 
@@ -173,27 +173,3 @@ def _signature(
             n for n in lengths if n < len(features) and all(feature.optional for feature in features[n:])
         ],
     )
-
-
-def _warnings(
-    table: Table, blank: int, class_labels: list[Label], examples: Examples, columns: list[ColumnSummary]
-) -> list[str]:
-    warnings = [f"{blank:,} rows have a blank label, and were left out."] if blank else []
-    counts = np.bincount(examples.labels, examples.counts)
-    if counts.min() < _FEW_EXAMPLES:
-        rarest = class_labels[int(counts.argmin())]
-        warnings.append(
-            f"The class {quote(rarest)} occurs only {counts.min():.0f} times, "
-            "so the model and its metrics are rough."
-        )
-    for summary in columns:
-        if summary.unused:
-            warnings.append(f"Column {quote(summary.name)} contributes nothing. {summary.unused}")
-        elif summary.type == "category" and summary.distinct > 20:
-            start = parse(table.columns[summary.name].values.head(200), None)
-            if start.text.any() and np.mean(np.abs(start.values % 1) > 0) > 0.5:
-                warnings.append(
-                    f"Column {quote(summary.name)} mixes amounts with text, so each value is a level. "
-                    "To learn it as a number, blank the text."
-                )
-    return warnings
