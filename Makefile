@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-LOCK := uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate --python-version 3.11
+LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate --python-version 3.11
 
 .PHONY: run test lint install install-dev lock demo benchmark
 
@@ -34,7 +34,7 @@ install-dev: .venv/installed-dev
 	$(INSTALL) --require-hashes -r requirements/dev.txt
 	@touch $@
 
-lock:  ## After a change to the dependencies in pyproject.toml. Needs uv.
+lock:  ## After a change to the dependencies in pyproject.toml, with install-dev done before it.
 	$(LOCK) pyproject.toml -o requirements/run.txt
 	$(LOCK) --group build -c requirements/run.txt -o requirements/build.txt
 	$(LOCK) --group dev -c requirements/run.txt -c requirements/build.txt -o requirements/dev.txt
