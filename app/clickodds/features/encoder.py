@@ -124,10 +124,10 @@ class Encoder:
 
     def encode(self, batch: Batch) -> tuple[Matrix, CodeMatrix]:
         """The values of the dense terms, and the weights that the others select. Both are terms x rows."""
-        values = np.empty((self.dense_width, len(batch.cells)))
+        values = np.empty((self.dense_width + 1, len(batch.cells)))
         chosen = np.empty((len(self.terms), len(batch.cells)), np.uint32)
         kernels.encode(self.table, self.keys, self.slots, batch.cells, chosen, values)
-        return values, chosen
+        return values[:-1], chosen
 
     def score(self, batch: Batch, weights: Matrix, groups: Ints = _NO_GROUPS, group_count: int = 0) -> Matrix:
         return kernels.score(

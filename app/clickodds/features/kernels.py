@@ -63,23 +63,6 @@ def find_keys(terms: Terms, t: int, keys: Keys, slots: Codes, wanted: Keys) -> C
 
 
 @inline
-def _number(term: Any, cell: np.uint64) -> float:
-    number = _as_float(cell)
-    return float(term.fill) if math.isnan(number) else number
-
-
-@inline
-def _step(term: Any, keys: Keys, number: float) -> int:
-    """Binary search without branches, which would be mispredicted on every row."""
-    below, remaining = term.start - 1, term.size + 1
-    while remaining > 1:
-        half = remaining >> 1
-        below += half * (_as_float(keys[np.uint64(below + half)]) <= number)
-        remaining -= half
-    return int(below * (below >= term.start))
-
-
-@inline
 def _rank(term: Any, index: int) -> int:
     rank = int(index - term.start + 1) if index else 0
     return rank if term.grain == 1 else int(rank // term.grain)
@@ -87,28 +70,34 @@ def _rank(term: Any, index: int) -> int:
 
 @kernel
 def encode(
-    terms: Terms,
-    keys: Keys,
-    slots: Codes,
-    cells: Strided[KeyMatrix],
-    chosen: Out[CodeMatrix],
-    values: Out[Matrix],
+    terms: Terms, keys: Keys, slots: Codes, cells: Strided[KeyMatrix], chosen: Out[CodeMatrix], values: Out[Matrix]
 ) -> None:
-    """For each term and row, set the index of the weight it selects, or the value of a dense term."""
+    """For each term and row, set the index of the weight it selects, or the value of a dense term.
+
+    The last row of `values` is spare, to work in.
+    """
+    spare = np.uint64(len(values) - 1)
     for t in range(len(terms)):
-        term, kind, feature = terms[t], terms[t].kind, terms[t].feature
+        term, kind, feature = terms[t], terms[t].kind, np.uint64(terms[t].feature)
         # A column that is the same in every row, such as a request's context, is encoded once.
         rows = len(cells) if kind == CROSS else 1
         for row in range(rows, len(cells)):
             if cells[row, feature] != cells[0, feature]:
                 rows = len(cells)
                 break
-        if kind <= LOG:
+        if kind <= LOG or kind == STEPS:
+            line, fill = np.uint64(t) if kind <= LOG else spare, term.fill
             for row in range(rows):
-                number = min(max(_number(term, cells[row, feature]), term.low), term.high)
-                if kind == LOG:
-                    number = math.copysign(math.log(1.0 + abs(number)), number)
-                values[t, row] = (number - term.center) / term.scale
+                number = _as_float(cells[row, feature])
+                values[line, row] = fill if math.isnan(number) else number
+        if kind <= LOG:
+            low, high, center, scale = term.low, term.high, term.center, term.scale
+            for row in range(rows):
+                values[t, row] = min(max(values[t, row], low), high)
+            for row in range(rows if kind == LOG else 0):
+                values[t, row] = math.copysign(math.log(1.0 + abs(values[t, row])), values[t, row])
+            for row in range(rows):
+                values[t, row] = (values[t, row] - center) / scale
             for row in range(rows, len(cells)):
                 values[t, row] = values[t, 0]
             continue
@@ -116,8 +105,13 @@ def encode(
             for row in range(rows):
                 chosen[t, row] = slots[_probe(term, keys, slots, cells[row, feature])]
         elif kind == STEPS:
+            # There are few edges, and comparing rows with all of them vectorises, as a search would not.
             for row in range(rows):
-                chosen[t, row] = _step(term, keys, _number(term, cells[row, feature]))
+                chosen[t, row] = 0
+            for index in range(term.start, term.start + term.size):
+                edge = _as_float(keys[np.uint64(index)])
+                for row in range(rows):
+                    chosen[t, row] = np.uint32(index) if edge <= values[spare, row] else chosen[t, row]
         elif kind == VALUE:
             for row in range(rows):
                 number = _as_float(cells[row, feature]) + 0.0  # -0.0 becomes 0.0
@@ -159,25 +153,26 @@ def score(
     """Logits, as outputs x rows. Given each term's group, the groups' shares: (outputs * groups) x rows."""
     sums = np.zeros((len(weights) * max(1, group_count), len(cells)))
     chosen = np.empty((len(terms), min(len(cells), _CHUNK)), np.uint32)
-    values = np.empty(chosen.shape)
+    values = np.empty((len(terms) + 1, chosen.shape[1]))
     for start in range(0, len(cells), _CHUNK):
         chunk = cells[start : start + _CHUNK]
         encode(terms, keys, slots, chunk, chosen, values)
         for output in range(len(weights)):
             for t in range(len(terms)):
                 term, group = terms[t], output * group_count + groups[t] if group_count else output
-                for row in range(len(chunk)):
-                    share = 0.0
-                    if term.kind <= LOG:
-                        share = weights[output, np.uint64(term.start)] * values[t, row]
-                    elif term.kind != ITEMS:
-                        share = weights[output, chosen[t, row]] * (chosen[t, row] != 0)
-                    else:
+                line, weight = np.uint64(group), weights[output, np.uint64(term.start * (term.kind <= LOG))]
+                if term.kind <= LOG:
+                    for row in range(len(chunk)):
+                        sums[line, np.uint64(start + row)] += weight * values[t, row]
+                elif term.kind != ITEMS:
+                    for row in range(len(chunk)):
+                        sums[line, np.uint64(start + row)] += weights[output, chosen[t, row]] * (chosen[t, row] != 0)
+                else:
+                    for row in range(len(chunk)):
                         span = np.int64(chunk[row, term.feature])
                         for item in range(span >> 32, span & 0xFFFFFFFF):
                             index = slots[_probe(term, keys, slots, items[item, 0])]
-                            share += weights[output, index] * _as_float(items[item, 1]) if index else 0.0
-                    sums[np.uint64(group), np.uint64(start + row)] += share
+                            sums[line, start + row] += weights[output, index] * _as_float(items[item, 1]) if index else 0.0
     if not group_count:
         for output in range(len(weights)):
             for row in range(len(cells)):

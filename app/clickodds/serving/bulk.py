@@ -97,10 +97,10 @@ class BulkDecoder:
             raise ValueError
         if rows is None:
             columns = list(msgspec.structs.astuple(request.columns))
-            (count,) = {len(column) for column in columns if column is not None}
+            (length,) = {len(column) for column in columns if column is not None}
             for i, read in self._readers:
                 columns[i] = columns[i] and list(map(read, columns[i]))
-            return request, columns, count, True
+            return request, columns, length, True
         if self._sparse:
             rows = [(row,) for row in rows]
         elif self._readers:
@@ -109,6 +109,11 @@ class BulkDecoder:
                 for row in rows:
                     row[i] = read(row[i])
         return request, rows, len(rows), False
+
+
+def count(body: bytes, character: str) -> int:
+    """Several times quicker than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord(character)))
 
 
 def number_matrix(body: bytes, width: int) -> Matrix | None:
@@ -124,8 +129,7 @@ def number_matrix(body: bytes, width: int) -> Matrix | None:
         document: Any = parser.parse(body)
         rows = document["instances"]
         # The buffer is flat whatever the nesting, so the shape is checked apart.
-        brackets = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))
-        if len(document) != 1 or brackets != len(rows) + 1 or set(map(len, rows)) != {width}:
+        if len(document) != 1 or count(body, "[") != len(rows) + 1 or set(map(len, rows)) != {width}:
             return None
         return np.frombuffer(rows.as_buffer(of_type="d")).reshape(len(rows), width)
     except DECLINED:

@@ -61,10 +61,7 @@ class Decoder:
             if self._all_numbers and (matrix := bulk.number_matrix(body, self._width)) is not None:
                 self._check_rows(len(matrix))
                 return Batch(matrix.view(np.uint64)), None
-            if (
-                len(body) > 3 * self._most_rows
-                and np.count_nonzero(np.frombuffer(body, np.uint8) == ord("{")) > self._most_rows + 2
-            ):
+            if len(body) * self._width > 3 * MOST_CELLS and bulk.count(body, "{") > self._most_rows + 2:
                 return None
         try:
             return self._read(body, self._whole, None)
