@@ -6,7 +6,9 @@ from importlib import import_module
 PARTS = ("serving", "operation", "fitting", "classic", "files", "quality")
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(PARTS)}; or PART.function. Default: all.")
+parser.add_argument(
+    "parts", nargs="*", metavar="PART", help=f"Any of {', '.join(PARTS)}; or PART.function. Default: all."
+)
 for name in parser.parse_args().parts or PARTS:
     part, _, function = name.partition(".")
     if part not in PARTS:

@@ -30,13 +30,24 @@ def path():
     X_train, X_test = X[train], X[test]
 
     def loop(solver):
-        losses = [log_loss(y[test], LogisticRegression(C=C, solver=solver).fit(X_train, y[train]).predict_proba(X_test)) for C in grid]
+        losses = [
+            log_loss(
+                y[test], LogisticRegression(C=C, solver=solver).fit(X_train, y[train]).predict_proba(X_test)
+            )
+            for C in grid
+        ]
         LogisticRegression(C=grid[np.argmin(losses)], solver=solver).fit(X, y)
         return losses
 
     def warm_started(solver):
         with warnings.catch_warnings(action="ignore"):
-            search = LogisticRegressionCV(Cs=grid, cv=[(train, test)], scoring="neg_log_loss", solver=solver, use_legacy_attributes=False).fit(X, y)
+            search = LogisticRegressionCV(
+                Cs=grid,
+                cv=[(train, test)],
+                scoring="neg_log_loss",
+                solver=solver,
+                use_legacy_attributes=False,
+            ).fit(X, y)
         return -search.scores_.ravel()
 
     rows = [["clickodds", ours, ""]]
@@ -58,7 +69,12 @@ def _numpy_gd(X, y, rate, epochs, intercept):
 
 
 def _numpy_adam(X, y, rate, epochs, intercept):
-    X, order, random, step = np.column_stack([np.ones(len(X)), X]), np.arange(len(X)), np.random.default_rng(0), 0
+    X, order, random, step = (
+        np.column_stack([np.ones(len(X)), X]),
+        np.arange(len(X)),
+        np.random.default_rng(0),
+        0,
+    )
     weights, first, second = np.zeros((3, X.shape[1]))
     for _ in range(epochs):
         random.shuffle(order)
@@ -73,35 +89,64 @@ def _numpy_adam(X, y, rate, epochs, intercept):
 
 def descents():
     """Neither side measures its epochs here."""
-    exams, (iris, species) = np.loadtxt(public("reference/ex2data1.txt"), delimiter=","), load_iris(return_X_y=True)
+    exams, (iris, species) = (
+        np.loadtxt(public("reference/ex2data1.txt"), delimiter=","),
+        load_iris(return_X_y=True),
+    )
     normal = np.random.default_rng(42).standard_normal((5_001, 20))
     cases = {
         "gd, exam scores, 99,901 steps": (_numpy_gd, exams[:, :2].copy(), exams[:, 2], 0.001, 99_901, -0.9),
         "gd, iris, 1,000 steps": (_numpy_gd, iris, species != 0, 0.01, 1_000, 0.0),
-        "adam, 5,000 x 20, 20 epochs": (_numpy_adam, normal[1:], normal[1:] @ normal[0] + 0.5 > 0, 0.01, 20, 0.0),
+        "adam, 5,000 x 20, 20 epochs": (
+            _numpy_adam,
+            normal[1:],
+            normal[1:] @ normal[0] + 0.5 > 0,
+            0.01,
+            20,
+            0.0,
+        ),
     }
 
     def compare(loop, X, y, rate, epochs, intercept):
-        problem = Problem(Design.from_dense(X), y.astype(np.uint32), np.ones(len(y)), 1, np.zeros(X.shape[1] + 1))
+        problem = Problem(
+            Design.from_dense(X), y.astype(np.uint32), np.ones(len(y)), 1, np.zeros(X.shape[1] + 1)
+        )
         start, batch = np.append(intercept, np.zeros(X.shape[1]))[None], 32 if loop is _numpy_adam else None
-        ours, solution = best_of(lambda: descent.solve(problem, start, Control(0, epochs), rate, batch, observe_every=epochs))
+        ours, solution = best_of(
+            lambda: descent.solve(problem, start, Control(0, epochs), rate, batch, observe_every=epochs)
+        )
         theirs, weights = best_of(lambda: loop(X, y.astype(float), rate, epochs, intercept))
         np.testing.assert_allclose(solution.weights[0], weights, rtol=1e-6)
         return [1e3 * ours, 1e3 * theirs, times(theirs / ours)]
 
-    table("Gradient descent and Adam", ["", "clickodds, ms", "NumPy loop, ms", "our lead"], [[title, *compare(*case)] for title, case in cases.items()])
+    table(
+        "Gradient descent and Adam",
+        ["", "clickodds, ms", "NumPy loop, ms", "our lead"],
+        [[title, *compare(*case)] for title, case in cases.items()],
+    )
 
 
 def l1():
     X, y = data.dense(100_000, 50)
-    Duel("L1, 100,000 x 50, C = 0.01", Design.from_dense(X), y, 1e-6, C=0.01, l1_ratio=1).run([("scikit-learn", "liblinear"), ("scikit-learn", "saga")])
+    Duel("L1, 100,000 x 50, C = 0.01", Design.from_dense(X), y, 1e-6, C=0.01, l1_ratio=1).run(
+        [("scikit-learn", "liblinear"), ("scikit-learn", "saga")]
+    )
     log = data.click_log(100_000)[0]
-    Duel("L1, 100,000 rows of ids, C = 0.3", data.one_hot(log), log["click"].to_numpy(), 1e-4, C=0.3, l1_ratio=1).run([("scikit-learn", "liblinear"), ("scikit-learn", "saga")])
+    Duel(
+        "L1, 100,000 rows of ids, C = 0.3",
+        data.one_hot(log),
+        log["click"].to_numpy(),
+        1e-4,
+        C=0.3,
+        l1_ratio=1,
+    ).run([("scikit-learn", "liblinear"), ("scikit-learn", "saga")])
 
 
 def multiclass():
     X, y = data.dense(100_000, 50, classes=10)
-    Duel("10 classes, 100,000 x 50", Design.from_dense(X), y, 1e-6).run([("scikit-learn", solver) for solver in ("lbfgs", "newton-cg", "newton-cholesky", "sag", "saga")])
+    Duel("10 classes, 100,000 x 50", Design.from_dense(X), y, 1e-6).run(
+        [("scikit-learn", solver) for solver in ("lbfgs", "newton-cg", "newton-cholesky", "sag", "saga")]
+    )
 
 
 BENCHMARKS = [path, descents, l1, multiclass]

@@ -45,7 +45,9 @@ def click_log(rows, seed=0, pair=0.0, day=0):
         present, codes = np.unique(ranks[name], return_inverse=True)
         now, later = world.normal(0, (0.3, 0.05, 0.15)[i % 3], (2, levels + 1))[:, present]
         logits += (np.cos(0.03 * day) * now + np.sin(0.03 * day) * later)[codes]
-        columns[name] = pl.Series([f"{(rank * 2654435761 + i * 97) % 2**32:08x}" for rank in present.tolist()]).gather(codes)
+        columns[name] = pl.Series(
+            [f"{(rank * 2654435761 + i * 97) % 2**32:08x}" for rank in present.tolist()]
+        ).gather(codes)
     logits += pair * world.normal(size=(50, 50))[ranks[PLANTED[0]], ranks[PLANTED[1]]]
     return pl.DataFrame({"click": draw(random, logits)} | columns), sigmoid(logits)
 
@@ -56,7 +58,9 @@ def click_file(rows, seed=0, pair=0.0, day=0):
     if not path.exists():
         with path.with_suffix(".part").open("wb") as file:
             for start in range(0, rows, 1_000_000):
-                click_log(min(1_000_000, rows - start), seed + start, pair, day)[0].write_csv(file, include_header=not start)
+                click_log(min(1_000_000, rows - start), seed + start, pair, day)[0].write_csv(
+                    file, include_header=not start
+                )
         path.with_suffix(".part").rename(path)
     return path
 
@@ -67,4 +71,10 @@ def one_hot(log):
     codes = log.select(pl.col(IDS).rank("dense") - 1).to_numpy(order="c")
     starts = 1 + len(COUNTS) + np.cumsum([0, *(codes.max(axis=0) + 1)])
     indices = (codes + starts[:-1]).astype(np.uint32).ravel()
-    return Design((numbers - numbers.mean(axis=0)) / numbers.std(axis=0), np.arange(len(log) + 1) * len(IDS), indices, int(starts[-1]))
+    return Design(
+        (numbers - numbers.mean(axis=0)) / numbers.std(axis=0),
+        np.arange(len(log) + 1) * len(IDS),
+        indices,
+        int(starts[-1]),
+        groups=tuple(starts[:-1]),
+    )

@@ -1,4 +1,4 @@
-"""Time to a given relative gap from the best objective, with each solver at the loosest tolerance that gets there."""
+"""Time to a relative gap from the best objective, each solver at the loosest tolerance that gets there."""
 
 import json
 import select
@@ -40,7 +40,10 @@ class Duel:
         """Written apart from the solver's own, in plain NumPy."""
         z = self.X @ weights[:, 1:].T + weights[:, 0]
         z = np.column_stack([np.zeros(len(z)), z]) if len(weights) == 1 else z
-        penalty = self.l1_ratio * np.abs(weights[:, 1:]).sum() + (1 - self.l1_ratio) / 2 * (weights[:, 1:] ** 2).sum()
+        penalty = (
+            self.l1_ratio * np.abs(weights[:, 1:]).sum()
+            + (1 - self.l1_ratio) / 2 * (weights[:, 1:] ** 2).sum()
+        )
         return (logsumexp(z, axis=1) - z[np.arange(len(z)), self.y]).sum() + penalty / self.C
 
     def gap_of(self, weights):
@@ -51,7 +54,13 @@ class Duel:
     def ours(self, tol=Control.tol):
         strength, classes = np.append(0.0, np.full(self.design.width - 1, 1 / self.C)), self.y.max() + 1
         penalties = strength * (1 - self.l1_ratio), strength * self.l1_ratio if self.l1_ratio else None
-        problem = Problem(self.design, self.y.astype(np.uint32), np.ones(len(self.y)), 1 if classes == 2 else classes, *penalties)
+        problem = Problem(
+            self.design,
+            self.y.astype(np.uint32),
+            np.ones(len(self.y)),
+            1 if classes == 2 else classes,
+            *penalties,
+        )
         return auto.solve(problem, None, Control(tol)).weights
 
     def sweep(self, fit):
@@ -74,7 +83,9 @@ class Duel:
 
         def fit(tol):
             if not processes or processes[-1].poll() is not None:
-                processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0))
+                processes.append(
+                    subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+                )
                 assert processes[-1].stdout.readline() == b"ready\n", f"{peer} did not start."
             process = processes[-1]
             process.stdin.write(b"%r\n" % float(tol))
@@ -93,19 +104,40 @@ class Duel:
 
     def run(self, peers):
         """`peers` are pairs of a peer and a method, the likely fastest first."""
-        (default, weights), swept = best_of(self.ours), self.sweep(lambda tol: best_of(lambda: self.ours(tol), 1))
+        (default, weights), swept = (
+            best_of(self.ours),
+            self.sweep(lambda tol: best_of(lambda: self.ours(tol), 1)),
+        )
         assert self.gap_of(weights) <= self.gap
         swept, results, limit = min(swept, default), [], _LONGEST
         with TemporaryDirectory(dir=WORK) as name:
             folder = Path(name)
-            sparse.save_npz(folder / "X", self.X, compressed=False) if sparse.issparse(self.X) else np.save(folder / "X", self.X)
+            sparse.save_npz(folder / "X", self.X, compressed=False) if sparse.issparse(self.X) else np.save(
+                folder / "X", self.X
+            )
             np.save(folder / "y", self.y)
             (folder / "settings.json").write_text(json.dumps({"C": self.C, "l1_ratio": self.l1_ratio}))
             for peer, method in peers:
                 with self._peer(peer, method, folder, limit) as fit:
                     seconds = self.sweep(fit)
-                results.append([f"{peer}, {method}", *([seconds, times(seconds / swept), times(seconds / default)] if seconds else [f"not within {limit:.2g}", "", ""])])
+                results.append(
+                    [
+                        f"{peer}, {method}",
+                        *(
+                            [seconds, times(seconds / swept), times(seconds / default)]
+                            if seconds
+                            else [f"not within {limit:.2g}", "", ""]
+                        ),
+                    ]
+                )
                 limit = min(limit, max(0.5, _PATIENCE * (seconds or limit)))
         results.sort(key=lambda row: row[1] if isinstance(row[1], float) else np.inf)
-        ours = [["clickodds, tolerance swept", swept, "", ""], [f"clickodds, default tolerance (gap {max(self.gap_of(weights), 0):.0e})", default, "", ""]]
-        table(f"{self.title}, to a gap of {self.gap:g}", ["", "seconds", "our lead, swept", "our lead, default"], ours + results)
+        ours = [
+            ["clickodds, tolerance swept", swept, "", ""],
+            [f"clickodds, default tolerance (gap {max(self.gap_of(weights), 0):.0e})", default, "", ""],
+        ]
+        table(
+            f"{self.title}, to a gap of {self.gap:g}",
+            ["", "seconds", "our lead, swept", "our lead, default"],
+            ours + results,
+        )

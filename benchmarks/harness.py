@@ -36,7 +36,9 @@ def peer_python(name):
     if not (folder / "installed").exists():
         uv = [sys.executable, "-m", "uv", "--quiet"]
         subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
-        subprocess.run([*uv, "pip", "install", "--python", folder, *_ENVIRONMENTS[name], *_COMMON], check=True)
+        subprocess.run(
+            [*uv, "pip", "install", "--python", folder, *_ENVIRONMENTS[name], *_COMMON], check=True
+        )
         (folder / "installed").touch()
     return folder / "bin" / "python"
 

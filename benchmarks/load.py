@@ -15,7 +15,8 @@ wrk.headers["Content-Type"] = "application/json"
 function done(summary, latency)
   local e = summary.errors
   print(string.format("[%%f, %%f, %%f, %%d]", summary.requests / summary.duration * 1e6,
-    latency:percentile(50) / 1e3, latency:percentile(99) / 1e3, e.status + e.connect + e.read + e.write + e.timeout))
+    latency:percentile(50) / 1e3, latency:percentile(99) / 1e3,
+    e.status + e.connect + e.read + e.write + e.timeout))
 end
 """
 
@@ -30,7 +31,11 @@ def pin(pid, core=0):
     process = psutil.Process(pid)
     for member in (process, *process.children(recursive=True)):
         if "clickodds.jobs.trainer" not in member.cmdline():
-            subprocess.run(["taskset", "--all-tasks", "--pid", "--cpu-list", str(core), str(member.pid)], check=True, capture_output=True)
+            subprocess.run(
+                ["taskset", "--all-tasks", "--pid", "--cpu-list", str(core), str(member.pid)],
+                check=True,
+                capture_output=True,
+            )
 
 
 def wrk(url, body, seconds=3, connections=16, token=None, pause_ms=0):
@@ -38,7 +43,19 @@ def wrk(url, body, seconds=3, connections=16, token=None, pause_ms=0):
     extras = f'wrk.headers["Authorization"] = "Bearer {token}"\n' if token else ""
     extras += f"function delay() return math.random(0, {2 * pause_ms}) end" if pause_ms else ""
     (WORK / "post.lua").write_text(_SCRIPT % (WORK / "body.json", extras))
-    command = ["taskset", "--cpu-list", "1", "wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=20s", "-s", WORK / "post.lua", url]
+    command = [
+        "taskset",
+        "--cpu-list",
+        "1",
+        "wrk",
+        "-t1",
+        f"-c{connections}",
+        f"-d{seconds}",
+        "--timeout=20s",
+        "-s",
+        WORK / "post.lua",
+        url,
+    ]
     *figures, errors = json.loads(subprocess.check_output(command).splitlines()[-1])
     if errors:
         raise RuntimeError(f"{errors} requests to {url} failed.")

@@ -29,7 +29,9 @@ CASES = {
 def _peer_models():
     serving_peers.FOLDER.mkdir(exist_ok=True)
     dense = LogisticRegression(tol=1e-8).fit(X, Y)
-    named = LogisticRegression(C=0.1, solver="liblinear").fit(hashed(LOG.drop("click").to_dicts()), LOG["click"])
+    named = LogisticRegression(C=0.1, solver="liblinear").fit(
+        hashed(LOG.drop("click").to_dicts()), LOG["click"]
+    )
     for name, model in (("dense", dense), ("named", named)):
         joblib.dump(model, serving_peers.FOLDER / f"{name}.joblib")
     return [(VECTORS, dense.predict_proba(VECTORS)[:, 1]), (ROWS, named.predict_proba(hashed(ROWS))[:, 1])]
@@ -41,9 +43,19 @@ def _ours(expected):
         np.testing.assert_allclose(textbook.clicks(VECTORS), expected[0][1], atol=1e-4)
         server.train(matrix_columns(X, Y), model="default")
         named = server.train(data.click_file(1_000_000), model="named", crosses=["C2*C3", "C4*C6"])
-        assert named.report["weights"] > 1_000_000 and np.corrcoef(named.clicks(ROWS), expected[1][1])[0, 1] > 0.7
-        ranked = {"context": CONTEXT, "columns": {name: [row[name] for row in ROWS] for name in CANDIDATE_FIELDS}, "top_k": 10}
-        assert named.ask("/rank", ranked)["scores"] == sorted(named.clicks(CASES["rank 500 candidates"]), reverse=True)[:10]
+        assert (
+            named.report["weights"] > 1_000_000
+            and np.corrcoef(named.clicks(ROWS), expected[1][1])[0, 1] > 0.7
+        )
+        ranked = {
+            "context": CONTEXT,
+            "columns": {name: [row[name] for row in ROWS] for name in CANDIDATE_FIELDS},
+            "top_k": 10,
+        }
+        assert (
+            named.ask("/rank", ranked)["scores"]
+            == sorted(named.clicks(CASES["rank 500 candidates"]), reverse=True)[:10]
+        )
         pin(server.process.pid)
         paths = ["/predict_proba"] * 2 + ["/predict_proba?model=named"] * 2 + ["/rank?model=named"]
         bodies = [*({"instances": rows} for rows in list(CASES.values())[:-1]), ranked]
@@ -54,15 +66,38 @@ def _peer(name, expected):
     with serving_peers.running(name, [rows[:1] for rows, _ in expected]) as url:
         for rows, probabilities in expected if name != serving_peers.CEILING else ():
             np.testing.assert_allclose(serving_peers.clicks(name, url, rows), probabilities, atol=1e-9)
-        return [warmed(url + path, body) for path, body in (serving_peers.request(name, rows) for rows in CASES.values())]
+        return [
+            warmed(url + path, body)
+            for path, body in (serving_peers.request(name, rows) for rows in CASES.values())
+        ]
 
 
 def against_peers():
     expected = _peer_models()
-    loads = {"clickodds": _ours(expected)} | {name: _peer(name, expected) for name in (*serving_peers.NAMES, serving_peers.CEILING)}
-    rows = [[name, *(f"{load.rate:,.0f} ({load.p50:.2g} / {load.p99:.2g})" if load.p99 < 100 else f"{load.rate:,.0f} ({load.p50:.0f} / {load.p99:.0f})" for load in results)] for name, results in loads.items()]
-    leads = [times(ours.rate / max(loads[name][i].rate for name in serving_peers.NAMES)) for i, ours in enumerate(loads["clickodds"])]
-    table("Requests a second (p50 / p99 in ms)", ["", *CASES], [*rows, ["clickodds over the fastest peer", *leads]])
+    loads = {"clickodds": _ours(expected)} | {
+        name: _peer(name, expected) for name in (*serving_peers.NAMES, serving_peers.CEILING)
+    }
+    rows = [
+        [
+            name,
+            *(
+                f"{load.rate:,.0f} ({load.p50:.2g} / {load.p99:.2g})"
+                if load.p99 < 100
+                else f"{load.rate:,.0f} ({load.p50:.0f} / {load.p99:.0f})"
+                for load in results
+            ),
+        ]
+        for name, results in loads.items()
+    ]
+    leads = [
+        times(ours.rate / max(loads[name][i].rate for name in serving_peers.NAMES))
+        for i, ours in enumerate(loads["clickodds"])
+    ]
+    table(
+        "Requests a second (p50 / p99 in ms)",
+        ["", *CASES],
+        [*rows, ["clickodds over the fastest peer", *leads]],
+    )
 
 
 def cliffs():
@@ -71,7 +106,15 @@ def cliffs():
 
     def measure(title, server, path, instances=VECTORS, **options):
         pin(server.process.pid)
-        rows.append([title, *(warmed(server.url + path, {"instances": instances[:size]}, **options).rate for size in sizes)])
+        rows.append(
+            [
+                title,
+                *(
+                    warmed(server.url + path, {"instances": instances[:size]}, **options).rate
+                    for size in sizes
+                ),
+            ]
+        )
 
     with service() as server:
         for name, labels in (("default", Y), ("five", data.dense(20_000, 20, classes=5)[1])):
@@ -82,7 +125,10 @@ def cliffs():
         measure("five classes", server, "/predict_proba?model=five")
         measure("numbers sent as text", server, "/predict_proba", [list(map(str, row)) for row in VECTORS])
     uvicorn = (BIN / "uvicorn", "app.main:app", "--no-access-log")
-    for title, settings in (("a scoring token", {"scoring_token": "secret"}), ("`uvicorn app.main:app --no-access-log`", {"command": uvicorn})):
+    for title, settings in (
+        ("a scoring token", {"scoring_token": "secret"}),
+        ("`uvicorn app.main:app --no-access-log`", {"command": uvicorn}),
+    ):
         with service(**settings) as server:
             server.train(matrix_columns(X, Y), model="default")
             measure(title, server, "/predict_proba", token=settings.get("scoring_token"))

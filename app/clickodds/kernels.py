@@ -26,6 +26,7 @@ Matrix = Annotated[NDArray[np.float64], np.float64, 2]
 Bytes = Annotated[NDArray[np.uint8], np.uint8, 1]
 Codes = Annotated[NDArray[np.uint32], np.uint32, 1]
 CodeMatrix = Annotated[NDArray[np.uint32], np.uint32, 2]
+ScipyIndexes = Annotated[NDArray[np.int32], np.int32, 1]
 Ints = Annotated[NDArray[np.int64], np.int64, 1]
 Keys = Annotated[NDArray[np.uint64], np.uint64, 1]
 KeyMatrix = Annotated[NDArray[np.uint64], np.uint64, 2]
@@ -81,6 +82,11 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Map over one thread per core; kernels release the GIL. `function` must not call this itself."""
     work = list(items)
     return list(_pool().map(function, work) if len(work) > 1 else map(function, work))
+
+
+def keep_freed_memory() -> None:
+    """Freeing one large block teaches glibc to reuse smaller ones, and not fault each one in afresh."""
+    np.empty(30 << 20, np.uint8)
 
 
 def sum_by(groups: Codes | Ints, values: Floats, size: int = 0) -> Floats:

@@ -21,7 +21,9 @@ def scikit_learn(X, y, method, settings):
     extra = {"dual": bool(dual), "intercept_scaling": 1 if dual else 10} if solver == "liblinear" else {}
 
     def fit(tol):
-        model = LogisticRegression(solver=solver, tol=tol, max_iter=10_000, random_state=0, **extra, **settings).fit(X, y)
+        model = LogisticRegression(
+            solver=solver, tol=tol, max_iter=10_000, random_state=0, **extra, **settings
+        ).fit(X, y)
         return np.column_stack([model.intercept_, model.coef_])
 
     return fit
@@ -35,7 +37,9 @@ def liblinear(X, y, method, settings):
     problem.set_bias(1)
 
     def fit(tol):
-        model = liblinearutil.train(problem, liblinearutil.parameter(f"{method} -B 1 -c {settings['C']} -e {tol} -q"))
+        model = liblinearutil.train(
+            problem, liblinearutil.parameter(f"{method} -B 1 -c {settings['C']} -e {tol} -q")
+        )
         weights = np.ctypeslib.as_array(model.w, (X.shape[1] + 1,))
         return np.roll(weights, 1)[None] * (1 if model.get_labels()[0] == 1 else -1)
 
@@ -49,7 +53,9 @@ def glum(X, y, method, settings):
 
     def fit(tol):
         alpha = 1 / settings["C"] / len(y)
-        model = GeneralizedLinearRegressor(family="binomial", alpha=alpha, l1_ratio=0, solver=method, gradient_tol=tol, max_iter=10_000).fit(X, y)
+        model = GeneralizedLinearRegressor(
+            family="binomial", alpha=alpha, l1_ratio=0, solver=method, gradient_tol=tol, max_iter=10_000
+        ).fit(X, y)
         return np.append(model.intercept_, model.coef_)[None]
 
     return fit
@@ -58,11 +64,21 @@ def glum(X, y, method, settings):
 def snapml(X, y, method, settings):
     from snapml import LogisticRegression
 
-    X, (form, threads) = (sparse.csr_matrix(X) if sparse.issparse(X) else X).astype(np.float32), method.split()
+    X, (form, threads) = (
+        (sparse.csr_matrix(X) if sparse.issparse(X) else X).astype(np.float32),
+        method.split(),
+    )
     X = X if form == "dual" else X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)
 
     def fit(tol):
-        model = LogisticRegression(regularizer=1 / settings["C"], dual=form == "dual", fit_intercept=True, n_jobs=int(threads), tol=tol, max_iter=10_000)
+        model = LogisticRegression(
+            regularizer=1 / settings["C"],
+            dual=form == "dual",
+            fit_intercept=True,
+            n_jobs=int(threads),
+            tol=tol,
+            max_iter=10_000,
+        )
         model.fit(X, y)
         return np.append(model.intercept_, model.coef_)[None]
 

@@ -11,7 +11,12 @@ HASHER = FeatureHasher(2**22)
 
 def hashed(rows):
     return HASHER.transform(
-        {name: value if isinstance(value, str) else value**0.25 for name, value in row.items() if value is not None} for row in rows
+        {
+            name: value if isinstance(value, str) else value**0.25
+            for name, value in row.items()
+            if value is not None
+        }
+        for row in rows
     )
 
 

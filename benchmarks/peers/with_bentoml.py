@@ -1,4 +1,5 @@
 import bentoml
+
 from models import Models
 
 

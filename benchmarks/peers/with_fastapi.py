@@ -3,8 +3,9 @@
 from typing import Annotated
 
 from fastapi import FastAPI
-from models import Models
 from pydantic import BaseModel, Field
+
+from models import Models
 
 app, models = FastAPI(), Models()
 

@@ -1,6 +1,7 @@
 import sys
 
 import litserve
+
 from models import Models
 
 
@@ -13,5 +14,7 @@ class Api(litserve.LitAPI):
 
 
 if __name__ == "__main__":
-    server = litserve.LitServer([Api(api_path="/dense"), Api(api_path="/named")], accelerator="cpu", timeout=False)
+    server = litserve.LitServer(
+        [Api(api_path="/dense"), Api(api_path="/named")], accelerator="cpu", timeout=False
+    )
     server.run(host="127.0.0.1", port=int(sys.argv[1]), log_level="warning", generate_client_file=False)

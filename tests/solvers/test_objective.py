@@ -52,9 +52,7 @@ def test_gradient_and_hessian_match_finite_differences(shape):
     expected = differences(lambda w: problem.at(w).gradient, weights) - np.diag(
         np.tile(problem.ridge, problem.outputs)
     )
-    block = hessian.block(
-        problem, point.probabilities, np.arange(problem.design.width), range(problem.outputs)
-    )
+    block = hessian.block(problem, point.probabilities, None, range(problem.outputs))
     np.testing.assert_allclose(block, expected, atol=1e-6)
     np.testing.assert_allclose(problem.diagonal(point).ravel(), expected.diagonal(), atol=1e-6)
 
@@ -72,7 +70,7 @@ def test_dense_equals_sparse_on_any_number_of_threads():
     problem, matrix = make(rows=60_000, steps=4, amounts=True)
     weights = somewhere(problem)
     expected = replace(problem, design=Design.from_dense(matrix.toarray()), threads=1).at(weights).gradient
-    for design in (problem.design, problem.design.without_steps()):
+    for design in (problem.design, problem.design.written_out()):
         np.testing.assert_allclose(
             replace(problem, design=design, threads=3).at(weights).gradient, expected, rtol=1e-10
         )

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-import numpy as np
 from fastapi import FastAPI
 from fastapi_swagger import patch_fastapi
 from starlette.requests import ClientDisconnect
@@ -15,6 +14,7 @@ from clickodds import __version__
 from clickodds.api import errors, health, models, openapi, scoring, training
 from clickodds.api.service import Service, running
 from clickodds.errors import ClickoddsError
+from clickodds.kernels import keep_freed_memory
 from clickodds.schemas.base import DEMO_MODEL
 from clickodds.settings import Settings
 
@@ -23,7 +23,6 @@ _DESCRIPTION = """Click probabilities from a logistic regression that trains its
 The scoring examples run as they stand. To train, press **Authorize**
 and paste the output of `clickodds token`.
 """
-_LARGE_BLOCK = 8 << 20
 _JSON = (b"content-type", b"application/json")
 # Without validatorUrl, Swagger UI would show the document to an outside service.
 _SWAGGER = {
@@ -65,8 +64,7 @@ class Application(FastAPI):
             # Imports leave some 300,000 objects, which every full collection would stall requests to walk.
             gc.freeze()
             gc.enable()
-            # Freeing one large block teaches glibc to keep smaller ones, not fault them in for each request.
-            np.empty(_LARGE_BLOCK, np.uint8)
+            keep_freed_memory()
             yield
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -12,10 +12,18 @@ import polars as pl
 
 from clickodds.datasets import numbers
 from clickodds.datasets.numbers import DecimalMark, Numbers
-from clickodds.kernels import Codes, Floats, Ints, Mask
+from clickodds.kernels import Codes, Floats, Ints, Mask, kernel
 
 # What the file said the values were. `untyped` is a CSV cell, or anything else that may spell a number.
 Origin = Literal["untyped", "text", "boolean"]
+
+
+@kernel
+def _count(codes: Codes, size: int) -> Ints:
+    counts = np.zeros(size, np.int64)
+    for code in codes:
+        counts[code] += 1
+    return counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +43,7 @@ class Column:
 
     @cached_property
     def counts(self) -> Ints:
-        return np.bincount(self.codes, minlength=len(self.values))
+        return _count(self.codes, len(self.values))
 
     @cached_property
     def numbers(self) -> Numbers:
@@ -70,7 +78,7 @@ class Column:
     def take(self, rows: Ints) -> "Column":
         picked, ends = (rows, None) if self.ends is None else self.item_positions(rows)
         codes = self.codes[picked]
-        present = np.bincount(codes, minlength=len(self.values)) > 0
+        present = _count(codes, len(self.values)) > 0
         renumbered = (np.cumsum(present) - 1).astype(np.uint32)
         amounts = None if self.amounts is None else self.amounts[picked]
         return replace(

@@ -38,7 +38,10 @@ def read(source: Source, rules: Rules) -> Contents:
         above = sum(map(len, islice(lines(source, file), options.skip_rows or 0)))
         sample = _whole_lines(source, file, _SAMPLE_BYTES).split(b"\n")[:_SAMPLE_ROWS]
     if any(b"\0" in line for line in sample[:5]):
-        raise source.error("it holds NUL bytes, so it is not text. Nor is it Parquet, Arrow or xlsx, plain or in gzip or zstd.")
+        raise source.error(
+            "it holds NUL bytes, so it is not text. Nor is it Parquet, Arrow or xlsx, "
+            "plain or in gzip or zstd."
+        )
     texts = [line.decode(errors="replace") + "\n" for line in sample]
     separator = options.separator or _find_separator(texts)
     records = _loose_records(texts, separator)

@@ -16,6 +16,7 @@ GAP = r"(?i)^(|\?|\.|-+|–|—|na|n/a|n\.a\.|<na>|-?nan|nat|null|\(null\)|none|
 _GROUPS = r"[ '’\u00a0\u202f]"
 _POINT = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((,\d\d)*(,\d{{3}})+|({_GROUPS}\d{{3}})+))(\.\d*)?([eE][+-]?\d{{1,3}})?$"
 _COMMA = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((\.\d{{3}})+|({_GROUPS}\d{{3}})+))(,\d+)?([eE][+-]?\d{{1,3}})?$"
+_WORDY = r"[A-DF-Za-df-z_]"
 _ID = r"^[+-]?(0\d+|\d{16,}(\.0)?)$"
 
 
@@ -55,7 +56,8 @@ def parse(texts: pl.Series, mark: DecimalMark | None) -> Numbers:
         if len(odd):
             bare = texts.gather(odd).fill_null("").str.normalize("NFKC").str.strip_chars()
             missing[odd] = bare.str.contains(GAP).to_numpy()
-            values[odd], ambiguous[odd] = _dressed(bare, mark)
+            if len(hopeful := np.flatnonzero(~bare.str.contains(_WORDY).to_numpy() & ~missing[odd])):
+                values[odd[hopeful]], ambiguous[odd[hopeful]] = _dressed(bare.gather(hopeful), mark)
         whole = np.flatnonzero(values == np.floor(values))
         spelled = texts.gather(whole).str.strip_chars()
         long = spelled.str.contains(_ID).to_numpy()

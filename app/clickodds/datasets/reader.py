@@ -1,6 +1,8 @@
 """Read files into a table: whole, or a part at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import polars as pl
@@ -13,19 +15,17 @@ from clickodds.errors import listing
 from clickodds.kernels import Ints, in_parallel
 
 
-def read_table(
-    sources: Sequence[Source], rules: Rules, on_rows: Callable[[int], None] = lambda rows: None
-) -> Table:
-    """Several files must have the same columns, in any order. `on_rows` hears the running count."""
+def read_table(sources: Sequence[Source], rules: Rules) -> Table:
+    """Several files must have the same columns, in any order."""
     table = _TableBuilder()
     for source in sources:
         with open_source(source, rules) as contents:
             before = table.rows
-            for frame in contents.frames:
-                table.add(_without_empty_rows(_aligned(source, contents, frame, table), contents), contents)
-                rules.check_width(source, len(table.columns))
-                rules.check_size(source, 4 * table.rows * len(table.columns))
-                on_rows(table.rows)
+            with closing(_read_ahead(contents)) as frames:
+                for frame in frames:
+                    table.add(_aligned(source, contents, frame, table), contents)
+                    rules.check_width(source, len(table.columns))
+                    rules.check_size(source, 4 * table.rows * len(table.columns))
             if table.rows == before and len(sources) == 1:
                 raise source.error("there are no rows of data.")
             table.end_file(contents)
@@ -35,13 +35,23 @@ def read_table(
 
 
 def stream_tables(source: Source, rules: Rules) -> Iterator[Table]:
-    with open_source(source, rules) as contents:
-        for frame in contents.frames:
+    with open_source(source, rules) as contents, closing(_read_ahead(contents)) as frames:
+        for frame in frames:
             table = _TableBuilder()
-            table.add(_without_empty_rows(frame, contents), contents)
+            table.add(frame, contents)
             table.end_file(contents)
             if table.rows:
                 yield table.finish()
+
+
+def _read_ahead(contents: Contents) -> Generator[Frame, None, None]:
+    """Each frame is parsed while the one before it is being used."""
+    frames = (_without_empty_rows(frame, contents) for frame in contents.frames)
+    with ThreadPoolExecutor(1, "reader") as reader:
+        coming = reader.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            coming = reader.submit(next, frames, None)
+            yield frame
 
 
 class _TableBuilder:
@@ -105,6 +115,8 @@ def _aligned(source: Source, contents: Contents, frame: Frame, table: _TableBuil
 
 def _without_empty_rows(frame: Frame, contents: Contents) -> Frame:
     if contents.reading.format not in ("csv", "xlsx"):
+        return frame
+    if not (first := frame.data.to_series(0)).has_nulls() and str(first.min()) >= "!":
         return frame
     empty = np.arange(len(frame.lines))
     for series in frame.data.iter_columns():

@@ -1,6 +1,6 @@
 """The encoder: a model's terms, with the edges and vocabularies that they look things up in."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, get_args
@@ -122,11 +122,16 @@ class Encoder:
         """The weight of each key in a keyed term, or 0."""
         return kernels.find_keys(self.table, t, self.keys, self.slots, keys)
 
-    def encode(self, batch: Batch) -> tuple[Matrix, CodeMatrix]:
-        """The values of the dense terms, and the weights that the others select. Both are terms x rows."""
+    def encode(self, batch: Batch, terms: Collection[int]) -> tuple[Matrix, CodeMatrix]:
+        """The values of the dense terms, and the weights that the others select, as terms x rows.
+
+        Only the rows of `terms` are filled in.
+        """
+        table = self.table.copy()
+        table["kind"][np.setdiff1d(np.arange(len(table)), list(terms))] = kernels.SKIPPED
         values = np.empty((self.dense_width + 1, len(batch.cells)))
         chosen = np.empty((len(self.terms), len(batch.cells)), np.uint32)
-        kernels.encode(self.table, self.keys, self.slots, batch.cells, chosen, values)
+        kernels.encode(table, self.keys, self.slots, batch.cells, chosen, values)
         return values[:-1], chosen
 
     def score(self, batch: Batch, weights: Matrix, groups: Ints = _NO_GROUPS, group_count: int = 0) -> Matrix:

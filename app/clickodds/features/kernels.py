@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from clickodds.kernels import CodeMatrix, Codes, Ints, KeyMatrix, Keys, Matrix, Out, Strided, inline, kernel
 
 # In the order of `terms.Kind`.
-LINEAR, LOG, MISSING, STEPS, HOUR, WEEKDAY, VALUE, LEVEL, CROSS, ITEMS = range(10)
+LINEAR, LOG, MISSING, STEPS, HOUR, WEEKDAY, VALUE, LEVEL, CROSS, ITEMS, SKIPPED = range(11)
 
 TERM = np.dtype(
     [
@@ -70,7 +70,12 @@ def _rank(term: Any, index: int) -> int:
 
 @kernel
 def encode(
-    terms: Terms, keys: Keys, slots: Codes, cells: Strided[KeyMatrix], chosen: Out[CodeMatrix], values: Out[Matrix]
+    terms: Terms,
+    keys: Keys,
+    slots: Codes,
+    cells: Strided[KeyMatrix],
+    chosen: Out[CodeMatrix],
+    values: Out[Matrix],
 ) -> None:
     """For each term and row, set the index of the weight it selects, or the value of a dense term.
 
@@ -79,6 +84,8 @@ def encode(
     spare = np.uint64(len(values) - 1)
     for t in range(len(terms)):
         term, kind, feature = terms[t], terms[t].kind, np.uint64(terms[t].feature)
+        if kind == SKIPPED:
+            continue
         # A column that is the same in every row, such as a request's context, is encoded once.
         rows = len(cells) if kind == CROSS else 1
         for row in range(rows, len(cells)):
@@ -166,13 +173,17 @@ def score(
                         sums[line, np.uint64(start + row)] += weight * values[t, row]
                 elif term.kind != ITEMS:
                     for row in range(len(chunk)):
-                        sums[line, np.uint64(start + row)] += weights[output, chosen[t, row]] * (chosen[t, row] != 0)
+                        sums[line, np.uint64(start + row)] += weights[output, chosen[t, row]] * (
+                            chosen[t, row] != 0
+                        )
                 else:
                     for row in range(len(chunk)):
                         span = np.int64(chunk[row, term.feature])
                         for item in range(span >> 32, span & 0xFFFFFFFF):
                             index = slots[_probe(term, keys, slots, items[item, 0])]
-                            sums[line, start + row] += weights[output, index] * _as_float(items[item, 1]) if index else 0.0
+                            sums[line, start + row] += (
+                                weights[output, index] * _as_float(items[item, 1]) if index else 0.0
+                            )
     if not group_count:
         for output in range(len(weights)):
             for row in range(len(cells)):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from clickodds.kernels import Floats, Matrix
+from clickodds.kernels import Floats, Matrix, keep_freed_memory
 from clickodds.solvers import proximal_newton, quasi_newton
 from clickodds.solvers.objective import Control, Problem, Solution
 
@@ -23,6 +23,7 @@ def own_threads() -> AbstractContextManager[object]:
 
 def solve(problem: Problem, start: Matrix | None, control: Control) -> Solution:
     """Stops when the next step would move no logit by `control.tol`."""
+    keep_freed_memory()
     center = _offsets(problem)
     if center.any():
         problem = replace(problem, design=replace(problem.design, dense=problem.design.dense - center))

@@ -20,7 +20,7 @@ def solve(
 
     Only plain descent stops early, when no component of the gradient reaches `control.tol`.
     """
-    design, total = problem.design.without_steps(), problem.total_weight
+    design, total = problem.design.written_out(), problem.total_weight
     lasso = np.zeros(design.width) if problem.lasso is None else problem.lasso
     data = (
         *design.arrays,

@@ -39,7 +39,7 @@ def _sparse_products(
     indices: Codes,
     amounts: Floats,
     factors: Floats,
-    place: Ints,
+    place: Codes,
     out: Out[Matrix],
 ) -> None:
     """Add the products that involve a sparse column, each pair to one side of the diagonal only."""
@@ -51,7 +51,7 @@ def _sparse_products(
         count = 0
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             places[count], values[count] = place[indices[at]], amounts[at] if len(amounts) else 1.0
-            count += place[indices[at]] >= 0
+            count += 1
         for a in range(count):
             line, factor = places[a], factors[row] * values[a]
             out[line, 0] += factor * bias
@@ -74,14 +74,13 @@ def sample(problem: Problem, point: Point, size: int) -> tuple[Problem, Matrix]:
     return part, point.probabilities[:, rows]
 
 
-def block(problem: Problem, probabilities: Matrix, columns: Ints, outputs: Sequence[int]) -> Matrix:
-    """The Hessian over `columns` for each of `outputs` in turn.
+def block(problem: Problem, probabilities: Matrix, place: Codes | None, outputs: Sequence[int]) -> Matrix:
+    """The Hessian for each of `outputs` in turn, with column i counted as column `place[i]`.
 
-    `columns` is sorted, holds the intercept and the dense columns, and splits no run of steps.
+    Dense columns keep their places, and a run of steps stays in order unless it all shares one.
     """
-    size, design = len(columns), problem.design
-    place = np.full(design.width, -1, np.int64)
-    place[columns] = np.arange(size)
+    place = np.arange(problem.design.width, dtype=np.uint32) if place is None else place
+    size = int(place.max()) + 1
     hessian = np.empty((len(outputs), size, len(outputs), size))
     for (i, first), (j, second) in combinations_with_replacement(enumerate(outputs), 2):
         factors = problem.sample_weight * probabilities[first] * ((first == second) - probabilities[second])
@@ -89,26 +88,22 @@ def block(problem: Problem, probabilities: Matrix, columns: Ints, outputs: Seque
     return hessian.reshape(len(outputs) * size, -1)
 
 
-def _gram(problem: Problem, factors: Floats, place: Ints, size: int) -> Matrix:
+def _gram(problem: Problem, factors: Floats, place: Codes, size: int) -> Matrix:
     design = problem.design
     gram, *others = in_parallel(
-        lambda rows: _half_gram(design.take(rows), factors[rows], place, size), problem.blocks
+        lambda rows: _half_gram(design.take(rows).expanded(), factors[rows], place, size), problem.blocks
     )
     for other in others:
         gram += other
     gram = gram + gram.T
-    runs = [
-        slice(place[run.start], place[run.start] + run.stop - run.start)
-        for run in design.steps
-        if place[run.start] >= 0
-    ]
+    runs = [slice(place[run.start], place[run.stop - 1] + 1) for run in design.steps]
     for side in (gram, gram.T):
         for run in runs:
             side[run] = side[run][::-1].cumsum(axis=0)[::-1]
     return gram
 
 
-def _half_gram(design: Design, factors: Floats, place: Ints, size: int) -> Matrix:
+def _half_gram(design: Design, factors: Floats, place: Codes, size: int) -> Matrix:
     """A matrix that, added to its transpose, is X' diag(factors) X. The factors share one sign."""
     half, dense = np.zeros((size, size)), slice(1, design.first_sparse)
     half[0, 0] = 0.5 * design.bias * factors.sum()

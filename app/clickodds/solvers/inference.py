@@ -17,7 +17,7 @@ def standard_errors(problem: Problem, weights: Matrix, center: Floats, scale: Fl
     design, dense = problem.design, slice(1, problem.design.first_sparse)
     mean = design.dense.mean(axis=0) * design.bias
     centred = replace(problem, design=replace(design, dense=design.dense - mean))
-    matrix = hessian.block(centred, problem.at(weights).probabilities, np.arange(design.width), [0])
+    matrix = hessian.block(centred, problem.at(weights).probabilities, None, [0])
     norms = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
     values, vectors = np.linalg.eigh(matrix / norms / norms[:, None])
     solid = values > 1e-11 * values[-1]

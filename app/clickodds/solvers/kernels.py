@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from clickodds.kernels import Codes, Floats, Ints, Matrix, Out, inline, kernel, simd_kernel
+from clickodds.kernels import Codes, Floats, Ints, Matrix, Out, inline, simd_kernel
 
 _CHUNK = 256
 
@@ -28,13 +28,26 @@ def _logits(
         for j in range(dense.shape[1]):
             total += dense[row, j] * weights[j + 1]
         out[i] = total
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     for i in range(len(rows) if len(indices) else 0):
-        # Two running sums, added by hand: vector gathers are slower than plain loads on many processors.
-        at, end, even, odd = np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1]), 0.0, 0.0
-        while at < end:
-            even, odd = odd, even + weights[indices[at]] * (amounts[at] if len(amounts) else 1.0)
-            at += np.uint64(1)
-        out[i] += even + odd
+        at, end, total = np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1]), 0.0
+        if len(amounts):
+            for entry in range(at, end):
+                total += weights[indices[entry]] * amounts[entry]
+        else:
+            # Unrolled by hand, or the compiler uses vector gathers, which are slower than plain loads.
+            while at + four <= end:
+                total += (
+                    weights[indices[at]]
+                    + weights[indices[at + one]]
+                    + weights[indices[at + two]]
+                    + weights[indices[at + three]]
+                )
+                at += four
+            total += weights[indices[at]] if at < end else 0.0
+            total += weights[indices[at + one]] if at + one < end else 0.0
+            total += weights[indices[at + two]] if at + two < end else 0.0
+        out[i] += total
 
 
 @inline
@@ -69,10 +82,13 @@ def _scatter(
         total += factors[i]
     out[0] += total * bias
     for i in range(len(rows) if len(indices) else 0):
-        factor = factors[i]
-        for at in range(np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1])):
-            amount = amounts[at] if len(amounts) else 1.0
-            out[indices[at]] += factor * amount * (amount if squared else 1.0)
+        factor, first, end = factors[i], np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1])
+        if len(amounts):
+            for at in range(first, end):
+                out[indices[at]] += factor * amounts[at] * (amounts[at] if squared else 1.0)
+        else:
+            for at in range(first, end):
+                out[indices[at]] += factor
 
 
 @inline
@@ -163,6 +179,12 @@ def _evaluate(
     return loss
 
 
+@inline
+def _chunks(rows: int, turn: int, turns: int) -> list[int]:
+    """Threads take stripes in turn: later rows hold rarer ids, and cost more."""
+    return [start for start in range(0, rows, _CHUNK) if start // (8 * _CHUNK) % turns == turn]
+
+
 @simd_kernel
 def loss_and_gradient(
     bias: float,
@@ -173,21 +195,34 @@ def loss_and_gradient(
     labels: Codes,
     sample_weight: Floats,
     weights: Matrix,
-    first: int,
-    last: int,
+    turn: int,
+    turns: int,
     probabilities: Out[Matrix],
-) -> tuple[float, Matrix]:
-    """Sums over rows `first` to `last`, whose probabilities are written too."""
-    gradient, scratch, loss = np.zeros(weights.shape), np.empty((2 * len(weights) + 2, _CHUNK)), 0.0
-    for start in range(first, last, _CHUNK):
-        rows = np.arange(start, min(start + _CHUNK, last))
+    gradient: Out[Matrix],
+) -> float:
+    """Sums over one thread's `turn` of the chunks, whose probabilities are written too."""
+    scratch, loss = np.empty((2 * len(weights) + 2, _CHUNK)), 0.0
+    gradient[:] = 0.0
+    for start in _chunks(len(dense), turn, turns):
+        rows = np.arange(start, min(start + _CHUNK, len(dense)))
         loss += _evaluate(
             bias, dense, indptr, indices, amounts, labels, sample_weight, weights, rows, scratch, gradient
         )
         for k in range(len(weights)):
             for i in range(len(rows)):
                 probabilities[k, np.uint64(start + i)] = scratch[k, i]
-    return loss, gradient
+    return loss
+
+
+@simd_kernel
+def add_ridge(ridge: Floats, distances: Matrix, gradient: Out[Matrix]) -> float:
+    """Add the ridge term's gradient, and return its value."""
+    value = 0.0
+    for k in range(len(gradient)):
+        for i in range(len(ridge)):
+            gradient[k, i] += ridge[i] * distances[k, i]
+            value += ridge[i] * distances[k, i] * distances[k, i]
+    return 0.5 * value
 
 
 @simd_kernel
@@ -211,19 +246,19 @@ def hessian_diagonal(
     amounts: Floats,
     sample_weight: Floats,
     probabilities: Matrix,
-    width: int,
-    first: int,
-    last: int,
-) -> Matrix:
-    out, factors = np.zeros((len(probabilities), width)), np.empty(_CHUNK)
-    for start in range(first, last, _CHUNK):
-        rows = np.arange(start, min(start + _CHUNK, last))
+    turn: int,
+    turns: int,
+    out: Out[Matrix],
+) -> None:
+    factors = np.empty(_CHUNK)
+    out[:] = 0.0
+    for start in _chunks(len(dense), turn, turns):
+        rows = np.arange(start, min(start + _CHUNK, len(dense)))
         for k in range(len(out)):
             for i in range(len(rows)):
                 p = probabilities[k, np.uint64(start + i)]
                 factors[i] = sample_weight[np.uint64(start + i)] * p * (1.0 - p)
             _scatter(bias, dense, indptr, indices, amounts, factors, rows, True, out[k])
-    return out
 
 
 @simd_kernel
@@ -289,35 +324,3 @@ def descend(
             if not unsettled:
                 return epoch
     return epochs
-
-
-@kernel
-def take_rows(indptr: Ints, indices: Codes, amounts: Floats, rows: Ints) -> tuple[Ints, Codes, Floats]:
-    ends = np.zeros(len(rows) + 1, np.int64)
-    for i in range(len(rows) if len(indices) else 0):
-        ends[i + 1] = ends[i] + indptr[rows[i] + 1] - indptr[rows[i]]
-    new_indices, new_amounts = np.empty(ends[-1], np.uint32), np.empty(ends[-1] if len(amounts) else 0)
-    for i in range(len(rows)):
-        for j in range(ends[i + 1] - ends[i]):
-            new_indices[np.uint64(ends[i] + j)] = indices[np.uint64(indptr[rows[i]] + j)]
-            if len(amounts):
-                new_amounts[ends[i] + j] = amounts[indptr[rows[i]] + j]
-    return ends, new_indices, new_amounts
-
-
-@kernel
-def spell_out(indptr: Ints, indices: Codes, amounts: Floats, first: Ints) -> tuple[Ints, Codes, Floats]:
-    """Replace each entry in column c by one in every column from `first[c]` to c."""
-    ends, total = np.zeros(len(indptr), np.int64), 0
-    for at in range(indptr[0], indptr[-1]):
-        total += indices[at] - first[indices[at]] + 1
-    new_indices, new_amounts, used = np.empty(total, np.uint32), np.empty(total if len(amounts) else 0), 0
-    for row in range(len(indptr) - 1):
-        for at in range(indptr[row], indptr[row + 1]):
-            for column in range(first[indices[at]], indices[at] + 1):
-                new_indices[used] = column
-                if len(amounts):
-                    new_amounts[used] = amounts[at]
-                used += 1
-        ends[row + 1] = used
-    return ends, new_indices, new_amounts

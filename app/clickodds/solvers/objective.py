@@ -8,11 +8,11 @@ outputs x width: one output for two classes (logistic loss), else one for each c
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from clickodds.kernels import Codes, Floats, Ints, Matrix, core_count, in_parallel, spans
+from clickodds.kernels import Codes, Floats, Ints, Matrix, R, core_count, in_parallel, spans
 from clickodds.solvers import kernels
 from clickodds.solvers.design import Design
 
@@ -35,6 +35,7 @@ class Solution:
     weights: Matrix
     converged: bool | None  # None for a run of fixed length
     iterations: int
+    variances: Callable[[], Matrix] | None = None  # of each weight, roughly, from a solver that has them
 
 
 @dataclass(frozen=True)
@@ -87,16 +88,15 @@ class Problem:
 
     def at(self, weights: Matrix) -> Point:
         design, probabilities = self.design, np.empty((self.outputs, self.design.rows))
-        arguments = (*design.arrays, self.labels, self.sample_weight, design.to_lookup(weights))
-        parts = in_parallel(
-            lambda rows: kernels.loss_and_gradient(*arguments, rows.start, rows.stop, probabilities),
-            self.blocks,
+        arguments = (*design.arrays, self.labels, self.sample_weight, design.for_kernels(weights))
+        losses, gradient = self._summed(
+            lambda turn, turns, out: kernels.loss_and_gradient(*arguments, turn, turns, probabilities, out)
         )
-        gradient = design.fold(_total([gradient for _, gradient in parts]))
-        away = weights if self.mean is None else weights - self.mean
-        pull = self.ridge * away
-        gradient += pull
-        value = sum(loss for loss, _ in parts) + 0.5 * float(np.vdot(pull, away)) + self.lasso_term(weights)
+        design.fold(gradient)
+        ridge_term = kernels.add_ridge(
+            self.ridge, weights if self.mean is None else weights - self.mean, gradient
+        )
+        value = sum(losses) + ridge_term + self.lasso_term(weights)
         return Point(weights, value, gradient, probabilities)
 
     def lasso_term(self, weights: Matrix) -> float:
@@ -104,14 +104,14 @@ class Problem:
 
     def diagonal(self, point: Point) -> Matrix:
         """The diagonal of the loss's Hessian, without the ridge."""
-        arguments = (*self.design.arrays, self.sample_weight, point.probabilities, self.design.width)
-        parts = in_parallel(
-            lambda rows: kernels.hessian_diagonal(*arguments, rows.start, rows.stop), self.blocks
-        )
-        return self.design.fold(_total(parts))
+        run = partial(kernels.hessian_diagonal, *self.design.arrays, self.sample_weight, point.probabilities)
+        return self.design.fold(self._summed(run)[1], squared=True)
 
-
-def _total(parts: list[Matrix]) -> Matrix:
-    for part in parts[1:]:
-        parts[0] += part
-    return parts[0]
+    def _summed(self, run: Callable[[int, int, Matrix], R]) -> tuple[list[R], Matrix]:
+        """Give each thread its turn of the rows and a matrix to sum into, and add up the matrices."""
+        # NumPy asks for huge pages, as Numba does not, and scattered sums need them.
+        total, *others = sums = [np.empty((self.outputs, self.design.width)) for _ in self.blocks]
+        results = in_parallel(lambda turn: run(turn, len(sums), sums[turn]), range(len(sums)))
+        for other in others:
+            total += other
+        return results, total

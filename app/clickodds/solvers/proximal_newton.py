@@ -124,7 +124,7 @@ def _narrow_target(problem: Problem, lasso: Floats, point: Point, iteration: int
     part, probabilities = hessian.sample(
         problem, point, max(8_000, 200 * design.width) if sampled else design.rows
     )
-    matrix = hessian.block(part, probabilities, np.arange(design.width), range(problem.outputs))
+    matrix = hessian.block(part, probabilities, None, range(problem.outputs))
     matrix[np.diag_indices_from(matrix)] += np.tile(problem.ridge, problem.outputs)
     target, lassos = point.weights.copy(), np.tile(lasso, problem.outputs)
     _descend_on_hessian(matrix, lassos, 1e-10, point.gradient.ravel().copy(), target.ravel())

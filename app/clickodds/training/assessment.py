@@ -1,6 +1,6 @@
-"""What the report says of a fitted model. Rows are scored through the model, as requests will be."""
+"""What the report says of a fitted model. Held-out rows are scored through it, as requests will be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from clickodds.model.model import Model
 from clickodds.schemas.report import Charts, Metrics, Scatter
 from clickodds.training.dataset import Dataset
 from clickodds.training.examples import Examples, Part
+from clickodds.training.fitting import Fit
 from clickodds.training.gate import Excess
 from clickodds.training.tuning import Setup
 
@@ -37,12 +38,18 @@ class Assessment:
     warnings: list[str]
 
 
-def assess(model: Model, setup: Setup) -> Assessment:
+def assess(fit: Fit, setup: Setup) -> Assessment:
     """On the held-out examples, if there are any."""
     dataset, options, training = setup.dataset, setup.fitter.options, setup.first(setup.training)
     held_out = setup.examples.take(setup.examples.whole(np.arange(setup.training, len(setup.examples))))
     judged = held_out or training
-    predictions = predict(model, dataset.table, dataset.binding, judged, options.negative_sample_rate)
+    model, rate = fit.model, options.negative_sample_rate
+    if held_out:
+        predictions = predict(model, dataset.table, dataset.binding, held_out, rate)
+    else:
+        # These rows are encoded already.
+        rows = replace(setup.problem(setup.training), sample_weight=training.true_weight(rate))
+        predictions = setup.fitter.predictions(rows, setup.design.from_lookup(model.weights))
     totals = np.bincount(training.labels, training.true_weight(options.negative_sample_rate))
     importance, leaks = _importance_and_leaks(model, dataset, training, held_out)
     warnings = [

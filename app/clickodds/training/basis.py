@@ -14,7 +14,7 @@ import polars as pl
 from clickodds.errors import DataError
 from clickodds.features.cells import MISSING_LEVEL
 from clickodds.features.encoder import Encoder, Part, Texts
-from clickodds.features.terms import Kind, Term
+from clickodds.features.terms import DENSE, Kind, Term
 from clickodds.kernels import Floats, Ints, Keys, in_parallel, sum_by
 from clickodds.model.binding import Bound, as_texts
 from clickodds.schemas.options import TrainOptions
@@ -70,7 +70,14 @@ def rescaled(encoder: Encoder, dataset: Dataset, options: TrainOptions) -> Encod
 
 
 def in_order(parts: list[Part]) -> list[Part]:
-    return sorted(parts, key=lambda part: get_args(Kind).index(part.term.kind))
+    """By kind, with the dense terms that a value term implies after the other dense ones."""
+    valued = {part.term.feature for part in parts if part.term.kind == "value"}
+    return sorted(
+        parts,
+        key=lambda part: (
+            part.term.feature in valued if part.term.kind in DENSE else get_args(Kind).index(part.term.kind)
+        ),
+    )
 
 
 def distribution(bound: Bound, row_weight: Floats) -> Distribution:

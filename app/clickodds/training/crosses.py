@@ -68,7 +68,7 @@ def _ranks(encoder: Encoder, binding: Binding, rows: Ints, terms: Sequence[int])
     before, grain = (encoder.table[name][list(terms), None].astype(np.uint32) for name in ("start", "grain"))
 
     def fill(span: slice) -> None:
-        chosen = encoder.encode(binding.batch(rows[span]))[1][list(terms)]
+        chosen = encoder.encode(binding.batch(rows[span]), terms)[1][list(terms)]
         ranks[:, span] = np.where(chosen, chosen - (before - 1), 0) // grain
 
     in_parallel(fill, binding.spans(len(rows), len(encoder.terms)))

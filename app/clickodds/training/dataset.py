@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from clickodds.datasets.numbers import parse
 from clickodds.datasets.reader import read_table
 from clickodds.datasets.source import Rules, Source
 from clickodds.datasets.table import Table
@@ -15,7 +14,7 @@ from clickodds.kernels import Floats
 from clickodds.model.binding import Binding, Bound, named_like
 from clickodds.schemas.base import Label
 from clickodds.schemas.options import TrainOptions
-from clickodds.schemas.report import ColumnSummary, Inspection
+from clickodds.schemas.report import Inspection
 from clickodds.schemas.signature import Signature
 from clickodds.settings import Settings
 from clickodds.training import classes, labels

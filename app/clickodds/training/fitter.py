@@ -19,6 +19,7 @@ from clickodds.training import classes
 from clickodds.training.examples import Examples
 
 _MOST_EPOCHS_OBSERVED = 1_000
+_PROVISIONAL_TOL = 0.01
 
 # Told which of the problem's independent parts is being solved, the iteration, the objective and the weights.
 Observer = Callable[[int, int, float | None, Matrix], None]
@@ -96,27 +97,31 @@ class Fitter:
             problem.sample_weight,
         )
 
-    def rough(self, problem: Problem, start: Matrix | None, tol: float) -> Matrix:
-        """Weights from our own solver, for tuning."""
+    def rough(self, problem: Problem, start: Matrix | None, tol: float) -> Solution:
+        """From our own solver, for tuning."""
         control = Control(tol=tol, max_iter=100)
-        return np.vstack(
+        return _joined(
             [
-                auto.solve(part, None if start is None else start[rows], control).weights
+                auto.solve(part, None if start is None else start[rows], control)
                 for part, rows in self.parts(problem)
             ]
         )
 
-    def solve(self, problem: Problem, start: Matrix | None, observe: Observer) -> Solution:
+    def solve(
+        self, problem: Problem, start: Matrix | None, observe: Observer, provisional: bool = False
+    ) -> Solution:
+        """A `provisional` fit is only measured, so our solver need not polish it."""
         options, solutions = self.options, []
+        tol = max(options.tol, _PROVISIONAL_TOL) if provisional and options.solver == "auto" else options.tol
         for number, (part, rows) in enumerate(self.parts(problem)):
             control = Control(
-                options.tol,
+                tol,
                 options.epochs if options.solver == "adam" else options.max_iter,
                 partial(observe, number),
             )
             solutions.append(self._solve(part, None if start is None else start[rows], control))
-        weights = np.vstack([solution.weights for solution in solutions])
-        if not (np.abs(weights) < 1e200).all():
+        solution = _joined(solutions)
+        if not (np.abs(solution.weights) < 1e200).all():
             raise DataError(
                 f"solver={options.solver} diverged. Lower the learning_rate, or use preprocess=standardize."
             )
@@ -125,8 +130,7 @@ class Fitter:
             or not options.tol
             or (options.solver == "gd" and "max_iter" in options.given)
         )
-        converged = all(solution.converged for solution in solutions) or (None if fixed else False)
-        return Solution(weights, converged, max(solution.iterations for solution in solutions))
+        return replace(solution, converged=solution.converged or (None if fixed else False))
 
     def _solve(self, problem: Problem, start: Matrix | None, control: Control) -> Solution:
         options = self.options
@@ -145,3 +149,12 @@ class Fitter:
         return descent.solve(
             problem, start, control, options.learning_rate, batch_size, options.random_state, every
         )
+
+
+def _joined(parts: list[Solution]) -> Solution:
+    return Solution(
+        np.vstack([part.weights for part in parts]),
+        all(part.converged for part in parts),
+        max(part.iterations for part in parts),
+        lambda: np.vstack([part.variances() for part in parts if part.variances]),
+    )

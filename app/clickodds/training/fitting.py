@@ -44,14 +44,17 @@ def fit(
         measured = tuple(path.subproblem(problem, setup.first(count), part) for part in split)
         problem = measured[0]
     history = History(fitter, monitor, "refitting" if earlier else "fitting", measured)
-    solution = fitter.solve(problem, _start(setup, problem, tuning, live, earlier, offset), history)
+    complete = count == len(setup.examples) and len(measured) < 2
+    solution = fitter.solve(
+        problem, _start(setup, problem, tuning, live, earlier, offset), history, not complete
+    )
     if options.verbose:
         monitor.log(f"solver={options.solver} stopped after {solution.iterations} iterations")
 
-    weights = problem.design.to_lookup(solution.weights).copy()
+    weights = problem.design.to_lookup(solution.weights)
     weights[:, 0] += offset
     model = Model(setup.dataset.signature, encoder, weights, fitter.link)
-    return Fit(problem, solution, model, history.epochs, count == len(setup.examples) and len(measured) < 2)
+    return Fit(problem, solution, model, history.epochs, complete)
 
 
 def _start(

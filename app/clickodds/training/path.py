@@ -78,7 +78,7 @@ def _walk(
     for C in grid:
         problem = fitter.penalised(training, 1 / C)
         if options.C is None or fitter.descends:
-            weights = fitter.rough(problem, weights, 0.01)
+            weights = fitter.rough(problem, weights, 0.01).weights
         else:
             weights = fitter.solve(
                 problem, None if options.solver == "liblinear" else weights, lambda *_: None

@@ -43,11 +43,11 @@ def train(
         dataset = unseen
     monitor.advance("encoding")
     with nullcontext() if options.solver not in ("auto", "gd", "adam") else own_threads():
-        setup = _set_up(dataset, options, updated)
+        setup = set_up(dataset, options, updated)
         setup, tuned = (setup, updating.tuning(updated)) if updated else tuning.tune(setup, monitor)
         first = fitting.fit(setup, tuned, live, monitor)
         monitor.advance("evaluating")
-        found = assessment.assess(first.model, setup)
+        found = assessment.assess(first, setup)
         if setup.holds_out and not options.learns_curves and not updated:
             # Like a scikit-learn pipeline, the refit takes its means and scales from all rows.
             setup = Setup.of(
@@ -95,7 +95,7 @@ def train(
     return trained, gate.judge(trained, found.excess, options, live)
 
 
-def _set_up(dataset: Dataset, options: TrainOptions, updated: Version | None) -> Setup:
+def set_up(dataset: Dataset, options: TrainOptions, updated: Version | None) -> Setup:
     examples, training = dataset.examples, len(dataset.examples)
     if split := examples.split(options.test_size, options.random_state):
         kept, held = split

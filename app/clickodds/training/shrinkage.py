@@ -12,7 +12,6 @@ import numpy as np
 from clickodds.features.terms import Term
 from clickodds.kernels import Floats, Matrix
 from clickodds.solvers.objective import Problem
-from clickodds.solvers.preconditioner import Preconditioner
 from clickodds.training.fitter import Fitter
 
 _USUAL = {"steps": 50.0, "value": 30.0, "cross": 30.0}
@@ -21,7 +20,7 @@ _USUAL_OTHERWISE = 10.0
 _PRIOR = 0.1
 # Added to the count, so that an effect no larger than chance would give is shrunk away.
 _DOUBT = 0.15
-_TOL = 0.02
+_TOL = 0.05
 
 
 def usual_strengths(terms: Sequence[Term]) -> Floats:
@@ -48,8 +47,11 @@ def tune(
     usual, weights = usual_strengths(terms), problem.base_rate() if start is None else start
     for round in range(rounds):
         current = fitter.penalised(problem, per_weight(terms, strengths))
-        weights = fitter.rough(current, weights, _TOL)
-        determined = np.bincount(owner, _determined(fitter, current, weights)[1:], len(terms))
+        solution = fitter.rough(current, weights, _TOL)
+        assert solution.variances is not None
+        # A weight counts for the share of its prior variance that the data has removed.
+        weights, shares = solution.weights, (1 - current.ridge * solution.variances()).clip(0, 1)
+        determined = np.bincount(owner, shares[:, 1:].sum(axis=0), len(terms))
         squares = np.bincount(owner, (weights[:, 1:] ** 2).sum(axis=0), len(terms))
         common = (np.bincount(kind, determined)[kind] + _PRIOR) / (
             np.bincount(kind, squares)[kind] + _PRIOR / usual
@@ -57,13 +59,3 @@ def tune(
         strengths = ((determined + _PRIOR + _DOUBT) / (squares + _PRIOR / common)).clip(1e-3, 1e6)
         on_round((round + 1) / rounds)
     return strengths, weights
-
-
-def _determined(fitter: Fitter, problem: Problem, weights: Matrix) -> Floats:
-    """For each column, summed over outputs: the share of the prior's variance that the data has removed."""
-    shares = []
-    for part, rows in fitter.parts(problem):
-        variances = Preconditioner.at(part, part.at(weights[rows])).variances(part.outputs)
-        shares.append((1 - part.ridge * variances).clip(0, 1))
-    total: Floats = np.vstack(shares).sum(axis=0)
-    return total

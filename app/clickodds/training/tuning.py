@@ -116,7 +116,7 @@ def _with_found_crosses(setup: Setup, problem: Problem, tuning: Tuning) -> tuple
     fitter, old, training = setup.fitter, setup.encoder, setup.first(setup.training)
     weights = fitter.rough(
         fitter.penalised(problem, shrinkage.per_weight(old.terms, tuning.strengths)), tuning.weights, 0.02
-    )
+    ).weights
     p = problem.at(weights).probabilities[0]
     # A weighted row counts for its impressions and no more, since its weight is no further evidence.
     unit = problem.sample_weight / training.counts

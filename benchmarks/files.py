@@ -1,0 +1,169 @@
+"""From a CSV file of 13 counts and 26 ids: reading it, training on it and scoring it."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import log_loss
+
+from benchmarks import data, vowpal
+from benchmarks.harness import PEERS, WORK, best_of, service, table, times
+from clickodds.datasets.source import Source
+from clickodds.schemas.options import TrainOptions
+from clickodds.settings import Settings
+from clickodds.training import dataset, pipeline
+from tests.support.server import BIN, environment
+
+MILLION = 1_000_000
+
+
+def _pandas(*arguments):
+    return float(subprocess.check_output([sys.executable, PEERS / "pipeline.py", *arguments]))
+
+
+def _encode(path):
+    options = TrainOptions(test_size=0)
+    pipeline.set_up(dataset.load([Source(path, "log")], options, None, Settings()), options, None)
+
+
+def _command(*arguments):
+    """Seconds and peak megabytes of a `clickodds` command, from a parent too small to lend it any."""
+    measure = (
+        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, "
+        "stdout=-3); print(r.getrusage(-1).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", measure, BIN / "clickodds", *arguments]
+    seconds, peak = best_of(lambda: subprocess.check_output(command, env=environment(WORK / "home")), 1)
+    return seconds, int(peak) * 1024 / 1e6
+
+
+def reading():
+    path = data.click_file(MILLION)
+    ours, theirs = best_of(lambda: _encode(path), 5)[0], min(_pandas("encode", path) for _ in range(2))
+    large = data.click_file(10 * MILLION)
+    tenfold = best_of(lambda: _encode(large), 2)[0]
+    rows = [
+        ["clickodds, 1M rows", ours, ""],
+        ["pandas + OneHotEncoder, 1M rows", theirs, times(theirs / ours)],
+    ]
+    table("Reading and encoding", ["", "seconds", "our lead"], [*rows, ["clickodds, 10M rows", tenfold, ""]])
+
+
+def _upload(server, path, **options):
+    """From curl's start until the new version answers."""
+    fields = [
+        flag
+        for name, value in (options | {"inherit": "false", "file": f"@{path}"}).items()
+        for flag in ("-F", f"{name}={value}")
+    ]
+    started = time.perf_counter()
+    command = [
+        "curl",
+        "--silent",
+        "--fail",
+        "--noproxy",
+        "*",
+        "-H",
+        f"Authorization: Bearer {server.token}",
+        *fields,
+        f"{server.url}/train",
+    ]
+    job = f"/jobs/{json.loads(subprocess.check_output(command))['id']}"
+    while not (state := server.admin.get(job).json())["finished_at"]:
+        time.sleep(0.05)
+    assert server.anonymous.post("/predict", json={"instances": []}).json()["version"] == state["version"]
+    return time.perf_counter() - started
+
+
+def training():
+    path, later, rows = data.click_file(MILLION), data.click_file(200_000, seed=99), []
+    clicks = pl.read_csv(later, columns=["click"])["click"]
+    with service() as server:
+
+        def ours(title, path=path, **options):
+            seconds = []
+            for _ in range(3):
+                server.train(data.click_file(1_000))  # waits for a warm trainer
+                seconds.append(_upload(server, path, **options))
+            rows.append(
+                [
+                    f"clickodds, {title}",
+                    min(seconds),
+                    f"{server.upload('/score', later).json()['log_loss']:.4f}",
+                    "",
+                ]
+            )
+            return min(seconds)
+
+        given, loose = (
+            ours("`C=0.03 test_size=0`", C=0.03, test_size=0),
+            ours("the same with `tol=0.1`", C=0.03, test_size=0, tol=0.1),
+        )
+        default = ours("all defaults")
+        ours("1,000 rows, all defaults", data.click_file(1_000))
+    (converting, text), learning = (
+        best_of(lambda: vowpal.convert(path)),
+        best_of(lambda: vowpal.train(path.with_suffix(".vw"), "-l", 0.2))[0],
+    )
+    total, loss = converting + learning, log_loss(clicks, vowpal.predict(vowpal.convert(later)))
+    lead = f"{times(total / given)}; with `tol=0.1`, {times(total / loose)}"
+    rows.append(
+        [f"Vowpal Wabbit, one pass ({converting:.1f} s of it converting)", total, f"{loss:.4f}", lead]
+    )
+    for solver in ("liblinear", "lbfgs"):
+        seconds = _pandas("fit", path, WORK / "pipeline.joblib", solver)
+        _pandas("predict", later, WORK / "pipeline.joblib", WORK / "theirs.csv")
+        loss = log_loss(clicks, pl.read_csv(WORK / "theirs.csv")["1"])
+        rows.append(
+            [
+                f"pandas + OneHotEncoder + scikit-learn {solver}, untuned",
+                seconds,
+                f"{loss:.4f}",
+                times(seconds / default),
+            ]
+        )
+    table("From a 1M-row CSV to a live model", ["", "seconds", "log loss on fresh rows", "our lead"], rows)
+
+
+def scale():
+    rows = []
+    for count in (10 * MILLION, MILLION):
+        shutil.rmtree(WORK / "artifact", ignore_errors=True)
+        path = data.click_file(count)
+        rows.append(
+            [
+                f"`clickodds train`, {count:,} rows ({path.stat().st_size / 1e6:,.0f} MB)",
+                *_command("train", path, "--output", WORK / "artifact"),
+                "",
+            ]
+        )
+    for count in (10 * MILLION, MILLION):
+        arguments = (
+            "predict",
+            data.click_file(count),
+            "--artifact",
+            WORK / "artifact",
+            "-o",
+            WORK / "ours.csv",
+        )
+        rows.append(
+            [f"`clickodds predict`, {count:,} rows", *min(_command(*arguments) for _ in range(2)), ""]
+        )
+    if not (WORK / "pipeline.joblib").exists():
+        _pandas("fit", path, WORK / "pipeline.joblib", "lbfgs")
+    theirs = best_of(lambda: _pandas("predict", path, WORK / "pipeline.joblib", WORK / "theirs.csv"), 2)[0]
+    assert (
+        np.corrcoef(pl.read_csv(WORK / "ours.csv")["probability_1"], pl.read_csv(WORK / "theirs.csv")["1"])[
+            0, 1
+        ]
+        > 0.7
+    )
+    rows.append(["pandas + scikit-learn predict, 1,000,000 rows", theirs, "", times(theirs / rows[-1][1])])
+    table("Whole commands, start-up included", ["", "seconds", "peak MB", "our lead"], rows)
+
+
+BENCHMARKS = [reading, training, scale]
