@@ -105,7 +105,7 @@ def training():
         )
         default = ours("all defaults")
         ours("1,000 rows, all defaults", data.click_file(1_000))
-    (converting, text), learning = (
+    (converting, _), learning = (
         best_of(lambda: vowpal.convert(path)),
         best_of(lambda: vowpal.train(path.with_suffix(".vw"), "-l", 0.2))[0],
     )

@@ -25,7 +25,8 @@ def capped(tmp_path_factory):
     }
     with Server(tmp_path_factory.mktemp("capped"), **limits) as server:
         server.train(shop())
-        for process in (psutil.Process(server.process.pid), *server.trainers()):
+        worker = psutil.Process(server.process.pid)
+        for process in (worker, *worker.children()):  # helper processes will inherit the worker's
             process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + 900 * 2**20,) * 2)
         yield server
         assert "Traceback" not in server.log.read_text()

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clickodds.datasets.numbers import parse
+from clickodds.datasets.numbers import id_like, parse
 
 
 @pytest.mark.parametrize(
@@ -35,10 +35,8 @@ def test_what_is_not_plainly_a_number_is_flagged():
     assert parse(
         pl.Series(["12e45678", "430548_1007", "inf", "0x1f", "1,2,3", "1.2.3", "abc"]), None
     ).text.all()
-    ids = parse(
-        pl.Series(["00123", "9007199254740993", "123", "0", "0.5", "9007199254740991", "1e300"]), None
-    )
-    assert ids.id_like.tolist() == [True, True, False, False, False, False, False]
+    ids = pl.Series(["00123", "9007199254740993", "123", "0", "0.5", "9007199254740991", "1e300"])
+    assert id_like(ids, parse(ids, None).values).tolist() == [True, True, False, False, False, False, False]
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1))

@@ -40,13 +40,14 @@ def expire(state):
         connection.execute(database.jobs.update().values(lease_ends_at=0))
 
 
-def test_the_migrations_build_the_declared_tables(state):
-    with state.engine.connect() as connection:
+def test_the_migrations_build_the_declared_tables():
+    engine = sa.create_engine("sqlite://")
+    with engine.connect() as connection:
+        database.upgrade(connection)
         context = MigrationContext.configure(connection)
-        assert (context.get_current_revision(), compare_metadata(context, database.metadata)) == (
-            database.REVISION,
-            [],
-        )
+        assert context.get_current_revision() == database.REVISION
+        assert compare_metadata(context, database.metadata) == []
+    engine.dispose()
 
 
 def test_a_database_from_a_later_release_is_refused(state):

@@ -10,11 +10,10 @@ from fastapi_swagger import patch_fastapi
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from clickodds import __version__
+from clickodds import __version__, memory
 from clickodds.api import errors, health, models, openapi, scoring, training
 from clickodds.api.service import Service, running
 from clickodds.errors import ClickoddsError
-from clickodds.kernels import keep_freed_memory
 from clickodds.schemas.base import DEMO_MODEL
 from clickodds.settings import Settings
 
@@ -63,8 +62,7 @@ class Application(FastAPI):
             self._service = self.state.service = service
             # Imports leave some 300,000 objects, which every full collection would stall requests to walk.
             gc.freeze()
-            gc.enable()
-            keep_freed_memory()
+            memory.keep_freed()
             yield
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

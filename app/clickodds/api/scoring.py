@@ -12,15 +12,18 @@ from starlette.types import Receive, Scope
 from clickodds.api.auth import BEARER, carries, require_admin
 from clickodds.api.bodies import chunks
 from clickodds.api.errors import declared
+from clickodds.api.helper_process import elsewhere
 from clickodds.api.service import Service
 from clickodds.errors import Unauthorized
 from clickodds.schemas import scoring as schemas
 from clickodds.schemas.base import Schema, checked
 from clickodds.schemas.scoring import PredictQuery, RankRequest, ScoringQuery, ScoringRequest
-from clickodds.serving.scorer import Scorer
+from clickodds.serving.scorer import Scorer, afar
 
 # Larger bodies are scored on a thread, so that small requests are answered meanwhile.
 _INLINE_BYTES = 1_000_000
+# Beyond this, one call of a JSON parser holds the GIL too long even for that, and a helper process does it.
+_THREAD_BYTES = 5_000_000
 
 
 class Route(NamedTuple):
@@ -85,6 +88,10 @@ async def answer(route: Route, service: Service, scope: Scope, receive: Receive)
     scorer = service.catalog.loaded(query.model, query.version) or await to_thread.run_sync(
         service.catalog.get, query.model, query.version
     )
+    if len(body) > _THREAD_BYTES:
+        return await elsewhere(
+            afar, route.method, scorer.version.folder, scorer.version.name, settings, body, query
+        )
     if len(body) > _INLINE_BYTES:
         return await to_thread.run_sync(route.method, scorer, body, query)
     return route.method(scorer, body, query)

@@ -1,5 +1,7 @@
 """The `clickodds` command. Each subcommand imports what it needs, so that the others start quickly."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -29,6 +31,9 @@ for command in (
 
 
 def main() -> None:
+    # Imports make many objects and little garbage. Collecting as they go, and at exit, is slow.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except ClickoddsError as error:

@@ -30,10 +30,11 @@ Artifact = Annotated[
 
 def _version(settings: Settings, model: str | None, number: int | None, folder: Path | None) -> "Version":
     from clickodds.store import artifact
-    from clickodds.store.state import State
 
     if folder := folder or settings.artifact:
         return artifact.load(folder)
+    from clickodds.store.state import State
+
     with closing(State.open(settings)) as state:
         if (
             model is None

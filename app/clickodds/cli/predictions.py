@@ -15,6 +15,7 @@ from clickodds.model.binding import bind_for_scoring, named_like, score_rows
 from clickodds.model.model import Model
 from clickodds.schemas.options import ReadOptions
 from clickodds.settings import Settings
+from clickodds.threads import ahead
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _NUMBER = r"^\s*[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?\s*$"
@@ -44,9 +45,9 @@ def write_predictions(
         pl.Series(["row", "prediction", *(f"probability_{name}" for name in classes), *keep])
     )
     rules = Rules(options, settings, [*signature.columns, *signature.names, *keep], streaming=True)
-    for table in stream_tables(source, rules):
-        table = named_like(table, signature, signature.label)
-        probabilities = score_rows(model, table, bind_for_scoring(table, signature), np.arange(table.rows))
+    tables = (named_like(table, signature, signature.label) for table in stream_tables(source, rules))
+    for table, binding in ahead((table, bind_for_scoring(table, signature)) for table in ahead(tables)):
+        probabilities = score_rows(model, table, binding, np.arange(table.rows))
         predictions = as_plain_text(pl.Series(classes)).gather(model.decide(probabilities, threshold))
         columns = [
             np.arange(done + 1, done + table.rows + 1),

@@ -1,6 +1,5 @@
 """Commands about the service itself."""
 
-import gc
 import os
 from pathlib import Path
 from typing import Annotated
@@ -19,8 +18,6 @@ def serve(
     ] = None,
 ) -> None:
     """Serve over HTTP, and run training jobs."""
-    if workers == 1:
-        gc.disable()  # until start-up is over: collecting during imports costs a tenth of it
     import uvicorn
 
     if artifact is not None:

@@ -34,7 +34,7 @@ class ColumnBuilder:
         self.name = name
         self.rows = 0
         self._values: list[pl.Series] = []
-        self._codes: list[Codes] = []
+        self._codes = bytearray()  # it grows in place, where a list of arrays would be copied at the end
         self._lengths: list[Ints | int] = []  # items in each row, or a number of rows that are not lists
         self._amounts: list[Floats] = []
         self._origins: set[Origin] = set()
@@ -81,7 +81,7 @@ class ColumnBuilder:
         else:
             codes = np.arange(self._count, self._count + len(series), dtype=np.uint32)
         self._values.append(series)
-        self._codes.append(codes)
+        self._codes += codes.data
         self._count += len(series)
 
     def _reserve(self, count: int) -> None:
@@ -102,7 +102,8 @@ class ColumnBuilder:
             ends = np.concatenate([[0], *lengths]).cumsum()
         amounts = np.concatenate(self._amounts) if self._amounts else None
         origin = self._origins.pop() if len(self._origins) == 1 else "untyped"
-        codes = np.concatenate(self._codes)
+        wide = np.frombuffer(self._codes, np.uint32)
+        codes = wide.astype(np.uint16) if len(values) <= 1 << 16 else wide
+        self._codes = bytearray()
         self._values.clear()
-        self._codes.clear()
         return Column(self.name, values, codes, ends, amounts, origin, decimal)

@@ -12,14 +12,14 @@ import polars as pl
 
 from clickodds.datasets import numbers
 from clickodds.datasets.numbers import DecimalMark, Numbers
-from clickodds.kernels import Codes, Floats, Ints, Mask, kernel
+from clickodds.kernels import Floats, Ints, Mask, ShortCodes, kernel
 
 # What the file said the values were. `untyped` is a CSV cell, or anything else that may spell a number.
 Origin = Literal["untyped", "text", "boolean"]
 
 
 @kernel
-def _count(codes: Codes, size: int) -> Ints:
+def _count(codes: ShortCodes, size: int) -> Ints:
     counts = np.zeros(size, np.int64)
     for code in codes:
         counts[code] += 1
@@ -35,7 +35,7 @@ class Column:
 
     name: str
     values: pl.Series
-    codes: Codes
+    codes: ShortCodes
     ends: Ints | None = None
     amounts: Floats | None = None  # of each item of a sparse column
     origin: Origin = "untyped"

@@ -11,10 +11,10 @@ from typing import Any, cast
 
 from xxhash import xxh3_128
 
+from clickodds import memory
 from clickodds.datasets import columnar, delimited, libsvm, records, workbook
 from clickodds.datasets.source import Contents, Rules, Source
 from clickodds.datasets.unwrap import head, inflate, to_utf8
-from clickodds.kernels import keep_freed_memory
 
 _MAGIC = {b"PAR1\x15": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow", b"PK\x03\x04": "xlsx"}
 _JSON = re.compile(rb'\s*(?:(?://|#|```).*\n\s*)?(\{\s*["}]|\[\s*[\[\]{"\d-]|\[\s*(null|true|false))')
@@ -22,7 +22,7 @@ _JSON = re.compile(rb'\s*(?:(?://|#|```).*\n\s*)?(\{\s*["}]|\[\s*[\[\]{"\d-]|\[\
 
 @contextmanager
 def open_source(source: Source, rules: Rules) -> Iterator[Contents]:
-    keep_freed_memory()
+    memory.keep_freed()
     with TemporaryDirectory(prefix="clickodds-", dir=rules.scratch) as scratch:
         source, compression = inflate(source, rules, Path(scratch, "inflated"))
         start, encoding = head(source), None

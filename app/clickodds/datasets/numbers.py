@@ -17,7 +17,6 @@ _GROUPS = r"[ '’\u00a0\u202f]"
 _POINT = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((,\d\d)*(,\d{{3}})+|({_GROUPS}\d{{3}})+))(\.\d*)?([eE][+-]?\d{{1,3}})?$"
 _COMMA = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((\.\d{{3}})+|({_GROUPS}\d{{3}})+))(,\d+)?([eE][+-]?\d{{1,3}})?$"
 _WORDY = r"[A-DF-Za-df-z_]"
-_ID = r"^[+-]?(0\d+|\d{16,}(\.0)?)$"
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,6 @@ class Numbers:
     missing: Mask
     text: Mask
     ambiguous: Mask  # such as 1,234 where nothing shows which mark is the decimal one
-    id_like: Mask  # a float would lose its leading zeros or its last digits
 
 
 def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
@@ -46,28 +44,28 @@ def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
 def parse(texts: pl.Series, mark: DecimalMark | None) -> Numbers:
     """A column's own unambiguous values outrank the file's `mark`."""
     values = texts.cast(pl.Float64, strict=False).to_numpy(writable=True)
-    missing, ambiguous, id_like = np.zeros((3, len(texts)), np.bool_)
-    if texts.dtype == pl.Float64:
-        missing = np.isnan(values)
-    else:
-        odd = np.flatnonzero(np.isnan(values))
+    missing, ambiguous = np.isnan(values), np.zeros(len(texts), np.bool_)
+    odd = np.flatnonzero(missing & texts.is_not_null().to_numpy())
+    if texts.dtype == pl.String and (len(odd) or mark == ","):
         if mark == "," or texts.gather(odd).str.contains(",", literal=True).any():
             odd = np.arange(len(texts))  # beside decimal commas, 1.234 may be a thousand
-        if len(odd):
-            bare = texts.gather(odd).fill_null("").str.normalize("NFKC").str.strip_chars()
-            missing[odd] = bare.str.contains(GAP).to_numpy()
-            if len(hopeful := np.flatnonzero(~bare.str.contains(_WORDY).to_numpy() & ~missing[odd])):
-                values[odd[hopeful]], ambiguous[odd[hopeful]] = _dressed(bare.gather(hopeful), mark)
-        whole = np.flatnonzero(values == np.floor(values))
-        spelled = texts.gather(whole).str.strip_chars()
-        long = spelled.str.contains(_ID).to_numpy()
-        id_like[whole] = long & (
-            (np.abs(values[whole]) >= 2**53) | spelled.str.contains(r"^[+-]?0\d").to_numpy()
-        )
+        bare = texts.gather(odd).fill_null("").str.normalize("NFKC").str.strip_chars()
+        missing[odd] = bare.str.contains(GAP).to_numpy()
+        if len(hopeful := np.flatnonzero(~bare.str.contains(_WORDY).to_numpy() & ~missing[odd])):
+            values[odd[hopeful]], ambiguous[odd[hopeful]] = _dressed(bare.gather(hopeful), mark)
     text = ~np.isfinite(values) & ~missing
-    return Numbers(
-        np.where(text, np.nan, values) if text.any() else values, missing, text, ambiguous, id_like
-    )
+    return Numbers(np.where(text, np.nan, values) if text.any() else values, missing, text, ambiguous)
+
+
+def id_like(texts: pl.Series, values: Floats) -> Mask:
+    """Whole numbers that would lose their leading zeros or their last digits as floats."""
+    found, whole = np.zeros(len(texts), np.bool_), np.flatnonzero(values == np.floor(values))
+    if texts.dtype == pl.String:
+        spelled = texts.gather(whole).str.strip_chars()
+        found[whole] = spelled.str.contains(r"^[+-]?0[0-9]+$").to_numpy()
+        if (huge := np.abs(values[whole]) >= 2**53).any():
+            found[whole] |= huge & spelled.str.contains(r"^[+-]?[0-9]+(\.0)?$").to_numpy()
+    return found
 
 
 def _dressed(texts: pl.Series, mark: DecimalMark | None) -> tuple[Floats, Mask]:

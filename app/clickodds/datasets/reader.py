@@ -1,7 +1,6 @@
 """Read files into a table: whole, or a part at a time."""
 
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -12,7 +11,8 @@ from clickodds.datasets.formats import open_source
 from clickodds.datasets.source import Contents, Frame, Rules, Source
 from clickodds.datasets.table import Extent, Table
 from clickodds.errors import listing
-from clickodds.kernels import Ints, in_parallel
+from clickodds.kernels import Ints
+from clickodds.threads import ahead, in_parallel
 
 
 def read_table(sources: Sequence[Source], rules: Rules) -> Table:
@@ -45,13 +45,7 @@ def stream_tables(source: Source, rules: Rules) -> Iterator[Table]:
 
 
 def _read_ahead(contents: Contents) -> Generator[Frame, None, None]:
-    """Each frame is parsed while the one before it is being used."""
-    frames = (_without_empty_rows(frame, contents) for frame in contents.frames)
-    with ThreadPoolExecutor(1, "reader") as reader:
-        coming = reader.submit(next, frames, None)
-        while (frame := coming.result()) is not None:
-            coming = reader.submit(next, frames, None)
-            yield frame
+    return ahead(_without_empty_rows(frame, contents) for frame in contents.frames)
 
 
 class _TableBuilder:

@@ -8,8 +8,9 @@ import numpy as np
 
 from clickodds.datasets.column import Column
 from clickodds.errors import DataError, quote, suggestion
-from clickodds.kernels import Ints, Mask, in_parallel
+from clickodds.kernels import Ints, Mask
 from clickodds.schemas.report import FileReading
+from clickodds.threads import in_parallel
 
 
 class Extent(NamedTuple):

@@ -12,8 +12,8 @@ from clickodds.datasets.header import Layout, find_layout
 from clickodds.datasets.numbers import decimal_mark
 from clickodds.datasets.source import CELLS_PER_FRAME, Contents, Frame, Rules, Source
 from clickodds.errors import quote, suggestion
-from clickodds.kernels import spans
 from clickodds.schemas.report import FileReading
+from clickodds.threads import spans
 
 _SAMPLE_ROWS = 300
 _BYTES_PER_CELL = 100

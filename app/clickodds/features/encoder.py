@@ -10,7 +10,8 @@ import numpy as np
 from clickodds.features import kernels
 from clickodds.features.cells import Batch
 from clickodds.features.terms import DENSE, KEYED, Kind, Term
-from clickodds.kernels import Bytes, CodeMatrix, Codes, Ints, Keys, Mask, Matrix, in_parallel
+from clickodds.kernels import Bytes, CodeMatrix, Codes, Ints, Keys, Mask, Matrix
+from clickodds.threads import in_parallel
 
 _NO_GROUPS = np.empty(0, np.int64)
 

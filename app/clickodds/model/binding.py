@@ -14,15 +14,16 @@ from clickodds.errors import DataError, listing, nearest, quote
 from clickodds.features import times
 from clickodds.features.cells import MISSING_LEVEL, MISSING_NUMBER, NO_ITEMS, Batch, text_keys
 from clickodds.features.encoder import Texts
-from clickodds.kernels import Codes, Floats, Ints, Keys, Matrix, Out, in_parallel, kernel, spans
+from clickodds.kernels import Floats, Ints, Keys, Matrix, Out, ShortCodes, kernel
 from clickodds.model.model import Model
 from clickodds.schemas.signature import Feature, Signature
+from clickodds.threads import in_parallel, spans
 
 _CELLS_PER_BATCH = 800_000
 
 
 @kernel
-def _gather(cells: Keys, codes: Codes, rows: Ints, out: Out[Keys]) -> None:
+def _gather(cells: Keys, codes: ShortCodes, rows: Ints, out: Out[Keys]) -> None:
     for i in range(len(rows)):
         out[i] = cells[codes[np.uint64(rows[i])]]
 

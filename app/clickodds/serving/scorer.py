@@ -1,6 +1,8 @@
 """One loaded version, and its JSON replies."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from pathlib import Path
 
 import numpy as np
 import orjson
@@ -12,6 +14,7 @@ from clickodds.model.version import Version
 from clickodds.schemas.scoring import PredictQuery
 from clickodds.serving.decoder import MOST_CELLS, Decoder
 from clickodds.settings import Settings
+from clickodds.store import artifact
 
 _NUMPY = orjson.OPT_SERIALIZE_NUMPY
 
@@ -110,3 +113,20 @@ class Scorer:
             {**self._head, "indices": best, "probabilities": probabilities[best], "scores": scores[best]},
             option=_NUMPY,
         )
+
+
+@lru_cache(maxsize=4)
+def _stored(folder: Path, name: str, settings: Settings) -> Scorer:
+    return Scorer(artifact.load(folder, name), settings)
+
+
+def afar(
+    method: Callable[[Scorer, bytes, PredictQuery], bytes],
+    folder: Path,
+    name: str,
+    settings: Settings,
+    body: bytes,
+    query: PredictQuery,
+) -> bytes:
+    """Answer in a process that has not loaded the version."""
+    return method(_stored(folder, name, settings), body, query)

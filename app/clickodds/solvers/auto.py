@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from clickodds.kernels import Floats, Matrix, keep_freed_memory
+from clickodds import memory
+from clickodds.kernels import Floats, Matrix
 from clickodds.solvers import proximal_newton, quasi_newton
 from clickodds.solvers.objective import Control, Problem, Solution
 
@@ -21,16 +22,24 @@ def own_threads() -> AbstractContextManager[object]:
     return limit
 
 
-def solve(problem: Problem, start: Matrix | None, control: Control) -> Solution:
-    """Stops when the next step would move no logit by `control.tol`."""
-    keep_freed_memory()
+def solve(problem: Problem, start: Matrix | Solution | None, control: Control) -> Solution:
+    """Stops when the next step would move no logit by `control.tol`.
+
+    A `start` that is a solution must be of the same rows, under any penalty.
+    """
+    memory.keep_freed()
     center = _offsets(problem)
     if center.any():
         problem = replace(problem, design=replace(problem.design, dense=problem.design.dense - center))
-        start = None if start is None else _shifted(start, center)
-    algorithm = quasi_newton.solve if problem.lasso is None else proximal_newton.solve
     with own_threads():
-        solution = algorithm(problem, _first_guess(problem) if start is None else start, control)
+        if isinstance(start, quasi_newton.Resumable) and problem.lasso is None:
+            solution: Solution = quasi_newton.solve(problem, start, control)
+        else:
+            weights = start.weights if isinstance(start, Solution) else start
+            weights = _first_guess(problem) if weights is None else _shifted(weights, center)
+            solution = (quasi_newton.solve if problem.lasso is None else proximal_newton.solve)(
+                problem, weights, control
+            )
     return replace(solution, weights=_shifted(solution.weights, -center))
 
 

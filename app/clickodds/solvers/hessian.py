@@ -5,9 +5,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from clickodds.kernels import Codes, Floats, Ints, Matrix, Out, in_parallel, kernel, simd_kernel, spans
+from clickodds.kernels import Codes, Floats, Ints, Matrix, Out, kernel, simd_kernel
 from clickodds.solvers.design import Design
 from clickodds.solvers.objective import Point, Problem
+from clickodds.threads import in_parallel, spans
 
 _DENSE_CHUNK = 2048
 

@@ -12,9 +12,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from clickodds.kernels import Codes, Floats, Ints, Matrix, R, core_count, in_parallel, spans
+from clickodds.kernels import Codes, Floats, Ints, Matrix
 from clickodds.solvers import kernels
 from clickodds.solvers.design import Design
+from clickodds.threads import R, core_count, in_parallel, spans
 
 # Below this many matrix entries, waking a thread costs more than it saves.
 _ENTRIES_PER_THREAD = 150_000
@@ -35,7 +36,6 @@ class Solution:
     weights: Matrix
     converged: bool | None  # None for a run of fixed length
     iterations: int
-    variances: Callable[[], Matrix] | None = None  # of each weight, roughly, from a solver that has them
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,15 @@ class Problem:
         )
         value = sum(losses) + ridge_term + self.lasso_term(weights)
         return Point(weights, value, gradient, probabilities)
+
+    def repenalised(self, point: Point, other: "Problem") -> Point:
+        """A point of a problem that differs from this one only in its ridge."""
+        gradient, distances = (
+            point.gradient.copy(),
+            point.weights if self.mean is None else point.weights - self.mean,
+        )
+        change = kernels.add_ridge(self.ridge - other.ridge, distances, gradient)
+        return replace(point, value=point.value + change, gradient=gradient)
 
     def lasso_term(self, weights: Matrix) -> float:
         return 0.0 if self.lasso is None else float((np.abs(weights) @ self.lasso).sum())

@@ -96,7 +96,7 @@ def _descend_on_columns(
 
 
 def solve(problem: Problem, start: Matrix, control: Control) -> Solution:
-    gauge, point = Gauge(problem), problem.at(start)
+    gauge, point = Gauge(problem, every_row=start.size > _NARROW), problem.at(start)
     lasso = np.zeros(problem.design.width) if problem.lasso is None else problem.lasso
     propose = (
         partial(_narrow_target, problem, lasso) if start.size <= _NARROW else _wide_targets(problem, lasso)

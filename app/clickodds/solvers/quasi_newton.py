@@ -1,16 +1,17 @@
 """L-BFGS on top of the block preconditioner. Where the block is exact and cheap, this is Newton's method."""
 
 from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg.blas import daxpy
 
 from clickodds.kernels import Matrix
-from clickodds.solvers.objective import Control, Problem, Solution
+from clickodds.solvers.curvature import Curvature
+from clickodds.solvers.objective import Control, Point, Problem, Solution
 from clickodds.solvers.preconditioner import Preconditioner
 from clickodds.solvers.stepping import Gauge, line_search
 
-_MEMORY = 5
 # A typical change in the logits after which the Hessian is out of date.
 _STALE = 0.25
 _PATIENCE = 20
@@ -20,46 +21,67 @@ _TIGHT = 0.003
 _Pair = tuple[Matrix, Matrix, float]
 
 
-def solve(problem: Problem, start: Matrix, control: Control) -> Solution:
-    gauge, point = Gauge(problem), problem.at(start)
+@dataclass(frozen=True, eq=False)
+class Resumable(Solution):
+    """With what it takes to solve the same rows under another ridge, at no cost in passes to begin."""
+
+    problem: Problem
+    point: Point
+    inverse: Preconditioner
+    gauge: Gauge
+
+
+def solve(problem: Problem, start: Matrix | Resumable, control: Control) -> Resumable:
     large = control.tol < _TIGHT
-    # Far from the optimum, any Hessian is soon out of date.
-    inverse = Preconditioner.at(problem, point, large=large and bool(start[:, 1:].any()))
-    built_at, age, effort = start, 0, 1
-    pairs: deque[_Pair] = deque(maxlen=_MEMORY if start.size > 100_000 else 4 * _MEMORY)
+    if isinstance(start, Resumable):
+        gauge, point, curvature = (
+            start.gauge,
+            problem.repenalised(start.point, start.problem),
+            start.inverse.curvature,
+        )
+    else:
+        gauge, point = Gauge(problem), problem.at(start)
+        # Far from the optimum, any Hessian is soon out of date.
+        curvature = Curvature.at(problem, point, large=large and bool(start[:, 1:].any()))
+    inverse, age, effort = Preconditioner.of(curvature, problem.ridge), 0, 1
+    fresh = not isinstance(start, Resumable)
+    pairs: deque[_Pair] = deque(maxlen=5 if point.weights.size > 100_000 else 20)
+
+    def result(weights: Matrix, converged: bool) -> Resumable:
+        return Resumable(weights, converged, iteration, problem, point, inverse, gauge)
+
     for iteration in range(1, control.max_iter + 1):
         step = _direction(point.gradient, pairs, inverse)
         gain, size = -float(np.vdot(point.gradient, step)), gauge.size(step)
         if gauge.settled(size, abs(gain), control.tol):
-            return Solution(
-                point.weights + step if size < 1 else point.weights, True, iteration, inverse.variances
-            )
+            return result(point.weights + step if size < 1 else point.weights, True)
         moved = line_search(problem, point, step, gain, size) if gain > 0 else None
-        if moved is None and not age:
-            return Solution(point.weights, False, iteration, inverse.variances)
+        if moved is None and fresh:
+            break
         if moved is not None:
             shift, change = moved.weights - point.weights, moved.gradient - point.gradient
-            if (curvature := float(np.vdot(shift, change))) > 0:
-                pairs.append((shift, change, curvature))
+            if (bend := float(np.vdot(shift, change))) > 0:
+                pairs.append((shift, change, bend))
             point, age = moved, age + 1
             control.observe(iteration, point.value, point.weights)
-        slow = age >= effort * max(_PATIENCE, 4 * inverse.cost)
-        due = age >= min(inverse.cost, 4) and gauge.drift(point.weights - built_at) > _STALE
-        if moved is None or slow or due or (inverse.exact and inverse.cost < 1):
-            effort *= 3 if slow and not inverse.exact else 1
-            inverse, built_at, age = Preconditioner.at(problem, point, effort, large), point.weights, 0
-            if not slow or inverse.exact:
+        slow = age >= effort * max(_PATIENCE, 4 * curvature.cost)
+        due = age >= min(curvature.cost, 2) and gauge.drift(point.weights - curvature.weights) > _STALE
+        if fresh := moved is None or slow or due or (curvature.exact and curvature.cost < 1):
+            effort *= 3 if slow and not curvature.exact else 1
+            curvature, age = Curvature.at(problem, point, effort, large), 0
+            inverse = Preconditioner.of(curvature, problem.ridge)
+            if not slow or curvature.exact:
                 pairs.clear()
-    return Solution(point.weights, False, control.max_iter, inverse.variances)
+    return result(point.weights, False)
 
 
 def _direction(gradient: Matrix, pairs: deque[_Pair], inverse: Preconditioner) -> Matrix:
     """The two-loop recursion (Nocedal and Wright, algorithm 7.4)."""
     vector, shares = -gradient, []
-    for shift, change, curvature in reversed(pairs):
-        shares.append(float(np.vdot(shift, vector)) / curvature)
+    for shift, change, bend in reversed(pairs):
+        shares.append(float(np.vdot(shift, vector)) / bend)
         daxpy(change.ravel(), vector.ravel(), a=-shares[-1])
     vector = inverse.apply(vector)
-    for (shift, change, curvature), share in zip(pairs, reversed(shares), strict=True):
-        daxpy(shift.ravel(), vector.ravel(), a=share - float(np.vdot(change, vector)) / curvature)
+    for (shift, change, bend), share in zip(pairs, reversed(shares), strict=True):
+        daxpy(shift.ravel(), vector.ravel(), a=share - float(np.vdot(change, vector)) / bend)
     return vector

@@ -12,10 +12,10 @@ _LONGEST_MOVE = 30.0
 class Gauge:
     """Measures a step by what it does to logits, which no scaling of the columns changes."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, every_row: bool = False) -> None:
         design = problem.design
         spread = np.linspace(0, design.rows - 1, _PROBE_ROWS).astype(np.int64)
-        self._probe = design if design.rows <= _PROBE_ROWS else design.take(spread)
+        self._probe = design if every_row or design.rows <= _PROBE_ROWS else design.take(spread)
         # A rare column may be in no probed row, so the step's own size counts too. Where the columns
         # hold amounts, that is in units of the largest.
         self._rare = slice(design.width if self._probe is design else design.first_sparse, None)

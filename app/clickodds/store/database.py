@@ -12,6 +12,9 @@ from clickodds.store import disk
 REVISION = "0001"
 
 metadata = sa.MetaData()
+_revisions = sa.Table(
+    "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
+)
 
 models = sa.Table(
     "models",
@@ -78,15 +81,18 @@ def connect(home: Path) -> sa.Engine:
     engine = sa.create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, hide_parameters=True)
     with FileLock(home / "migration.lock"), engine.connect() as connection:
         connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-        known = sa.inspect(connection).has_table("alembic_version")
-        if not known or connection.scalar(sa.text("SELECT version_num FROM alembic_version")) != REVISION:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            _upgrade(connection)
-            connection.commit()
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        if not sa.inspect(connection).has_table(_revisions.name):
+            metadata.create_all(connection)
+            _revisions.create(connection)
+            connection.execute(_revisions.insert().values(version_num=REVISION))
+        elif connection.scalar(sa.select(_revisions)) != REVISION:
+            upgrade(connection)
+        connection.commit()
     return engine
 
 
-def _upgrade(connection: sa.Connection) -> None:
+def upgrade(connection: sa.Connection) -> None:
     from alembic import command, config, util
 
     settings = config.Config(attributes={"connection": connection})

@@ -41,7 +41,7 @@ class Assessment:
 def assess(fit: Fit, setup: Setup) -> Assessment:
     """On the held-out examples, if there are any."""
     dataset, options, training = setup.dataset, setup.fitter.options, setup.first(setup.training)
-    held_out = setup.examples.take(setup.examples.whole(np.arange(setup.training, len(setup.examples))))
+    held_out = setup.examples.at(slice(setup.training, None))
     judged = held_out or training
     model, rate = fit.model, options.negative_sample_rate
     if held_out:

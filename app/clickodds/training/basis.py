@@ -15,15 +15,17 @@ from clickodds.errors import DataError
 from clickodds.features.cells import MISSING_LEVEL
 from clickodds.features.encoder import Encoder, Part, Texts
 from clickodds.features.terms import DENSE, Kind, Term
-from clickodds.kernels import Floats, Ints, Keys, in_parallel, sum_by
+from clickodds.kernels import Floats, Ints, Keys, sum_by
 from clickodds.model.binding import Bound, as_texts
 from clickodds.schemas.options import TrainOptions
+from clickodds.threads import in_parallel
 from clickodds.training import number_terms
 from clickodds.training.dataset import Dataset
 from clickodds.training.examples import Examples
 from clickodds.training.number_terms import Distribution
 
 _STEP_BUDGET = 400
+_FEWEST_BINS, _MOST_BINS = 10, 16
 
 
 def choose_parts(
@@ -33,7 +35,9 @@ def choose_parts(
     features = dataset.signature.features
     used = [i for i, feature in enumerate(features) if not feature.unused]
     row_weight = sum_by(training.rows, training.sample_weight, dataset.table.rows)
-    bins = int(np.clip(_STEP_BUDGET // max(1, sum(features[i].type == "number" for i in used)), 4, 16))
+    # More rows can place more edges; many numeric columns must share them.
+    affordable = _STEP_BUDGET // max(1, sum(features[i].type == "number" for i in used))
+    bins = max(4, min(affordable, round(np.clip(training.counts.sum() ** 0.25, _FEWEST_BINS, _MOST_BINS))))
 
     def parts_of(i: int) -> list[Part]:
         bound = dataset.binding.bound[i]

@@ -39,11 +39,9 @@ def type_column(table: Table, column: Column, options: TrainOptions, earlier: Fe
     kind = "category" if name in options.categorical else earlier.type if earlier else "blank"
     if kind == "blank":
         kind = _infer(column, options.date_format)
-    elif kind == "number" and column.numbers.id_like.any():
+    elif kind == "number" and (ids := numbers.id_like(column.values, column.numbers.values)).any():
         problem = "would lose digits as a number, which is how the live version reads this column."
-        raise table.error(
-            column, column.numbers.id_like, f"{problem} Name it in `categorical`, or in `numeric`."
-        )
+        raise table.error(column, ids, f"{problem} Name it in `categorical`, or in `numeric`.")
     if kind == "time":
         return Feature(
             name=name, type="time", time_format=_time_format(table, column, options.date_format, earlier)
@@ -68,7 +66,7 @@ def _infer(column: Column, date_format: str | None) -> FeatureType:
         # Hexadecimal ids, where the commonest happens to be all digits, have many different texts.
         varied = parsed.text.sum() > max(3, len(parsed.text) / 2)
         if few and not varied:
-            return "category" if parsed.id_like.any() else "number"
+            return "category" if numbers.id_like(column.values, parsed.values).any() else "number"
     return "time" if _share_of_dates(column, times.candidate_formats(_sample(column))) > 0.9 else "category"
 
 

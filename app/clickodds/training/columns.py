@@ -7,11 +7,11 @@ import numpy as np
 from clickodds.datasets.column import Column
 from clickodds.datasets.table import Table
 from clickodds.features.cells import MISSING_LEVEL
-from clickodds.kernels import in_parallel
 from clickodds.model.binding import Binding, Bound
 from clickodds.schemas.options import TrainOptions
 from clickodds.schemas.report import ColumnSummary
 from clickodds.schemas.signature import Feature, Signature
+from clickodds.threads import in_parallel
 from clickodds.training.column_types import KEEP_AS_TEXT, is_row_id, type_column
 
 _BLANK = "It is blank in every row."

@@ -9,10 +9,11 @@ import polars as pl
 from clickodds.errors import DataError, quote, suggestion
 from clickodds.features.encoder import Encoder, Part
 from clickodds.features.terms import Term
-from clickodds.kernels import CodeMatrix, Floats, Ints, in_parallel
+from clickodds.kernels import CodeMatrix, Floats, Ints
 from clickodds.model.binding import Binding
 from clickodds.schemas.options import TrainOptions
 from clickodds.schemas.signature import Feature
+from clickodds.threads import in_parallel
 from clickodds.training import basis
 from clickodds.training.pair_search import search
 

@@ -45,17 +45,24 @@ class Examples:
         """What each example stands for in the traffic from which the log was sampled."""
         return self.sample_weight / np.where(self.labels == 0, negative_sample_rate or 1.0, 1.0)
 
-    def take(self, part: Part) -> "Examples":
-        at = part.positions
+    def at(self, positions: Ints | slice) -> "Examples":
+        rows = self.rows[positions]
+        weight, counts = (
+            values[positions] if values.strides[0] else _ones(len(rows))
+            for values in (self.weight, self.counts)
+        )
         return Examples(
-            self.rows[at],
-            self.labels[at],
-            self.weight[at],
-            part.counts,
-            None if self.times is None else self.times[at],
+            rows,
+            self.labels[positions],
+            weight,
+            counts,
+            None if self.times is None else self.times[positions],
         )
 
-    def whole(self, positions: Ints) -> Part:
+    def take(self, part: Part) -> "Examples":
+        return replace(self.at(part.positions), counts=part.counts)
+
+    def _whole(self, positions: Ints) -> Part:
         return Part(positions, self.counts[positions])
 
     def split(self, share: float, seed: int) -> tuple[Part, Part] | None:
@@ -110,10 +117,15 @@ class Examples:
         fold[shuffled[np.argsort(self.labels[shuffled], kind="stable")]] = np.arange(len(self)) % count
         pairs = ((np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(count))
         return (
-            [(self.whole(kept), self.whole(out)) for kept, out in pairs]
+            [(self._whole(kept), self._whole(out)) for kept, out in pairs]
             if len(self) >= _FEWEST_TO_SPLIT
             else []
         )
+
+
+def _ones(count: int) -> Floats:
+    """Taking no memory."""
+    return np.broadcast_to(1.0, count)
 
 
 def without_blank_labels(table: Table, label: str, known: Sequence[Label] = ()) -> Table:
@@ -140,7 +152,7 @@ def _amounts(table: Table, name: str, role: str, what: str, whole: bool) -> Floa
 
 def from_labels(table: Table, labels: Codes, weight: str | None) -> Examples:
     return _weighted(
-        table, Examples(np.arange(table.rows), labels, np.ones(table.rows), np.ones(table.rows)), weight
+        table, Examples(np.arange(table.rows), labels, _ones(table.rows), _ones(table.rows)), weight
     )
 
 
@@ -162,7 +174,7 @@ def from_counts(table: Table, label: str, impressions: str, weight: str | None) 
     )
     if not counts.any():
         raise DataError(f"Column {quote(impressions)} is 0 in every row.")
-    return _weighted(table, both.take(both.whole(np.flatnonzero(counts))), weight)
+    return _weighted(table, both.at(np.flatnonzero(counts)), weight)
 
 
 def _weighted(table: Table, examples: Examples, weight: str | None) -> Examples:
@@ -176,4 +188,4 @@ def _weighted(table: Table, examples: Examples, weight: str | None) -> Examples:
             f"{table.place(0)} and every one after it: the weight in column {quote(weight)} is 0, "
             "so no row counts."
         )
-    return examples.take(examples.whole(np.flatnonzero(examples.weight)))
+    return examples.at(np.flatnonzero(examples.weight))

@@ -8,13 +8,14 @@ import numpy as np
 
 from clickodds.errors import DataError, listing, quote
 from clickodds.evaluation.metrics import Predictions
-from clickodds.kernels import Floats, Matrix, core_count, sum_by
+from clickodds.kernels import Floats, Matrix, sum_by
 from clickodds.model import links
 from clickodds.schemas.base import Label
 from clickodds.schemas.options import TrainOptions
 from clickodds.solvers import auto, descent, scikit
 from clickodds.solvers.design import Design
 from clickodds.solvers.objective import Control, Problem, Solution
+from clickodds.threads import core_count
 from clickodds.training import classes
 from clickodds.training.examples import Examples
 
@@ -97,15 +98,17 @@ class Fitter:
             problem.sample_weight,
         )
 
-    def rough(self, problem: Problem, start: Matrix | None, tol: float) -> Solution:
-        """From our own solver, for tuning."""
-        control = Control(tol=tol, max_iter=100)
-        return _joined(
-            [
-                auto.solve(part, None if start is None else start[rows], control)
-                for part, rows in self.parts(problem)
-            ]
+    def for_tuning(
+        self, problem: Problem, start: Matrix | list[Solution] | None, tol: float
+    ) -> list[Solution]:
+        """Our own solver's solution of each part. `start` may be those under another penalty."""
+        parts, control = self.parts(problem), Control(tol=tol, max_iter=200)
+        starts = (
+            start
+            if isinstance(start, list)
+            else [None if start is None else start[rows] for _, rows in parts]
         )
+        return [auto.solve(part, begin, control) for (part, _), begin in zip(parts, starts, strict=True)]
 
     def solve(
         self, problem: Problem, start: Matrix | None, observe: Observer, provisional: bool = False
@@ -120,8 +123,8 @@ class Fitter:
                 partial(observe, number),
             )
             solutions.append(self._solve(part, None if start is None else start[rows], control))
-        solution = _joined(solutions)
-        if not (np.abs(solution.weights) < 1e200).all():
+        weights = stacked(solutions)
+        if not (np.abs(weights) < 1e200).all():
             raise DataError(
                 f"solver={options.solver} diverged. Lower the learning_rate, or use preprocess=standardize."
             )
@@ -130,7 +133,8 @@ class Fitter:
             or not options.tol
             or (options.solver == "gd" and "max_iter" in options.given)
         )
-        return replace(solution, converged=solution.converged or (None if fixed else False))
+        converged = all(solution.converged for solution in solutions) or (None if fixed else False)
+        return Solution(weights, converged, max(solution.iterations for solution in solutions))
 
     def _solve(self, problem: Problem, start: Matrix | None, control: Control) -> Solution:
         options = self.options
@@ -151,10 +155,5 @@ class Fitter:
         )
 
 
-def _joined(parts: list[Solution]) -> Solution:
-    return Solution(
-        np.vstack([part.weights for part in parts]),
-        all(part.converged for part in parts),
-        max(part.iterations for part in parts),
-        lambda: np.vstack([part.variances() for part in parts if part.variances]),
-    )
+def stacked(parts: list[Solution]) -> Matrix:
+    return np.vstack([part.weights for part in parts])

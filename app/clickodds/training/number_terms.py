@@ -12,6 +12,7 @@ from clickodds.kernels import Floats, Ints, Keys, sum_by
 LARGEST = 1e100
 _MOST_VALUES = 50_000
 _BINS_IN_A_CROSS = 6
+_SKEWED = 1.0
 _TAIL = 0.001
 _UNIX_TIME = 1e9
 
@@ -74,7 +75,10 @@ def curve_terms(feature: int, seen: Distribution, bins: int, any_missing: bool) 
         )
 
     parts = [dense("linear", clipped, low)]
-    if abs(np.average(((clipped - parts[0].term.center) / parts[0].term.scale) ** 3, weights=seen.mass)) > 1:
+    if (
+        abs(np.average(((clipped - parts[0].term.center) / parts[0].term.scale) ** 3, weights=seen.mass))
+        > _SKEWED
+    ):
         floor = max(low, seen.values[0])
         parts.append(dense("log", np.sign(clipped) * np.log1p(np.abs(clipped)), floor))
     if any_missing:

@@ -8,7 +8,8 @@ its combination, so a pair is credited only for what it predicts on rows it did 
 import numpy as np
 from numpy.typing import NDArray
 
-from clickodds.kernels import CodeMatrix, Codes, Floats, Out, core_count, in_parallel, simd_kernel
+from clickodds.kernels import CodeMatrix, Codes, Floats, Out, simd_kernel
+from clickodds.threads import core_count, in_parallel
 
 _RIDGES = (40.0, 4.0)
 # Row visits allowed for screening all pairs.

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from clickodds.kernels import Floats, Matrix
+from clickodds.kernels import Floats
 from clickodds.schemas.options import LogRange, TrainOptions
 from clickodds.schemas.report import PathPoint
 from clickodds.solvers.objective import Problem
 from clickodds.training.examples import Examples, Part
-from clickodds.training.fitter import Fitter
+from clickodds.training.fitter import Fitter, stacked
 
 # With too few rows to validate on, scikit-learn's default stands.
 _FALLBACK = 1.0
@@ -18,6 +18,8 @@ _DEFAULT_GRID = np.logspace(-5, 6, 23)
 _FOLDS = 5
 _ROWS_FOR_ONE_SPLIT = 5_000
 _PATIENCE = 2
+# The last step is taken, though too small to need checking, so fits on the way are closer than this.
+_TOL_FACTOR = 10
 
 
 def subproblem(problem: Problem, examples: Examples, part: Part) -> Problem:
@@ -73,12 +75,14 @@ def _grid(options: TrainOptions) -> Floats:
 def _walk(
     fitter: Fitter, training: Problem, validation: Problem, grid: Floats
 ) -> Iterator[tuple[float, float, float]]:
-    weights: Matrix | None = None
-    options = fitter.options
+    options, solutions, weights = fitter.options, None, None
     for C in grid:
         problem = fitter.penalised(training, 1 / C)
-        if options.C is None or fitter.descends:
-            weights = fitter.rough(problem, weights, 0.01).weights
+        if options.C is None or options.solver == "auto" or fitter.descends:
+            solutions = fitter.for_tuning(
+                problem, solutions, 0.01 if options.C is None else _TOL_FACTOR * options.tol
+            )
+            weights = stacked(solutions)
         else:
             weights = fitter.solve(
                 problem, None if options.solver == "liblinear" else weights, lambda *_: None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from clickodds import memory
 from clickodds.datasets.source import Source
 from clickodds.model.version import Record, Trained, Version
 from clickodds.schemas.jobs import Verdict
@@ -21,6 +22,8 @@ from clickodds.training.examples import Part
 from clickodds.training.fitter import Fitter
 from clickodds.training.monitor import Monitor
 from clickodds.training.tuning import Setup
+
+_MANY_ROWS = 2_000_000
 
 
 def train(
@@ -104,7 +107,7 @@ def set_up(dataset: Dataset, options: TrainOptions, updated: Version | None) -> 
         )
         examples, training = examples.take(both), len(kept.positions)
     fitter = Fitter(options, dataset.signature.classes)
-    encoder = tuning.first_encoder(
-        dataset, examples.take(examples.whole(np.arange(training))), fitter, updated
-    )
+    encoder = tuning.first_encoder(dataset, examples.at(slice(training)), fitter, updated)
+    if dataset.table.rows > _MANY_ROWS:
+        memory.release_freed()
     return Setup.of(dataset, fitter, examples, training, encoder)

@@ -6,13 +6,15 @@ a little on their common value, which matters only where the data says next to n
 """
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 
 from clickodds.features.terms import Term
 from clickodds.kernels import Floats, Matrix
-from clickodds.solvers.objective import Problem
-from clickodds.training.fitter import Fitter
+from clickodds.solvers.objective import Problem, Solution
+from clickodds.solvers.quasi_newton import Resumable
+from clickodds.training.fitter import Fitter, stacked
 
 _USUAL = {"steps": 50.0, "value": 30.0, "cross": 30.0}
 _USUAL_OTHERWISE = 10.0
@@ -21,6 +23,8 @@ _PRIOR = 0.1
 # Added to the count, so that an effect no larger than chance would give is shrunk away.
 _DOUBT = 0.15
 _TOL = 0.05
+# Above this, rounds share one estimate of the Hessian for as long as the logits stay close.
+_MANY_ENTRIES = 3_000_000
 
 
 def usual_strengths(terms: Sequence[Term]) -> Floats:
@@ -44,18 +48,23 @@ def tune(
     """The new strengths, and weights close to the best under them."""
     owner = np.repeat(np.arange(len(terms)), [term.size for term in terms])
     _, kind = np.unique([term.kind for term in terms], return_inverse=True)
-    usual, weights = usual_strengths(terms), problem.base_rate() if start is None else start
+    usual, latest = usual_strengths(terms), problem.base_rate() if start is None else start
+    solutions: list[Solution] = []
+    costly = problem.design.entries > _MANY_ENTRIES
     for round in range(rounds):
         current = fitter.penalised(problem, per_weight(terms, strengths))
-        solution = fitter.rough(current, weights, _TOL)
-        assert solution.variances is not None
+        solutions = fitter.for_tuning(
+            current, solutions if costly and solutions else latest, _TOL if costly else _TOL / 10
+        )
+        latest = stacked(solutions)
         # A weight counts for the share of its prior variance that the data has removed.
-        weights, shares = solution.weights, (1 - current.ridge * solution.variances()).clip(0, 1)
+        variances = np.vstack([cast(Resumable, solution).inverse.variances() for solution in solutions])
+        shares = (1 - current.ridge * variances).clip(0, 1)
         determined = np.bincount(owner, shares[:, 1:].sum(axis=0), len(terms))
-        squares = np.bincount(owner, (weights[:, 1:] ** 2).sum(axis=0), len(terms))
+        squares = np.bincount(owner, (latest[:, 1:] ** 2).sum(axis=0), len(terms))
         common = (np.bincount(kind, determined)[kind] + _PRIOR) / (
             np.bincount(kind, squares)[kind] + _PRIOR / usual
         )
         strengths = ((determined + _PRIOR + _DOUBT) / (squares + _PRIOR / common)).clip(1e-3, 1e6)
         on_round((round + 1) / rounds)
-    return strengths, weights
+    return strengths, latest

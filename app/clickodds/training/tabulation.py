@@ -8,9 +8,10 @@ from scipy import sparse
 from clickodds.features.cells import Batch
 from clickodds.features.encoder import Encoder
 from clickodds.features.terms import DENSE, KEYED
-from clickodds.kernels import CodeMatrix, Codes, Floats, Ints, Out, in_parallel, kernel
+from clickodds.kernels import CodeMatrix, Codes, Floats, Ints, Out, kernel
 from clickodds.model.binding import Binding
 from clickodds.solvers.design import Design, Implied
+from clickodds.threads import in_parallel
 
 
 @kernel

@@ -14,7 +14,7 @@ from clickodds.solvers.objective import Problem
 from clickodds.training import basis, crosses, path, shrinkage, transfer
 from clickodds.training.dataset import Dataset
 from clickodds.training.examples import Examples
-from clickodds.training.fitter import Fitter
+from clickodds.training.fitter import Fitter, stacked
 from clickodds.training.monitor import Monitor
 from clickodds.training.tabulation import tabulate
 
@@ -51,7 +51,7 @@ class Setup:
         return self.training < len(self.examples)
 
     def first(self, count: int) -> Examples:
-        return self.examples.take(self.examples.whole(np.arange(count)))
+        return self.examples.at(slice(count))
 
     def problem(self, count: int) -> Problem:
         return self.fitter.problem(self.design.take(slice(0, count)), self.first(count))
@@ -114,9 +114,13 @@ def tune(setup: Setup, monitor: Monitor) -> tuple[Setup, Tuning]:
 
 def _with_found_crosses(setup: Setup, problem: Problem, tuning: Tuning) -> tuple[Setup, Tuning]:
     fitter, old, training = setup.fitter, setup.encoder, setup.first(setup.training)
-    weights = fitter.rough(
-        fitter.penalised(problem, shrinkage.per_weight(old.terms, tuning.strengths)), tuning.weights, 0.02
-    ).weights
+    weights = tuning.weights
+    if weights is None:
+        weights = stacked(
+            fitter.for_tuning(
+                fitter.penalised(problem, shrinkage.per_weight(old.terms, tuning.strengths)), None, 0.05
+            )
+        )
     p = problem.at(weights).probabilities[0]
     # A weighted row counts for its impressions and no more, since its weight is no further evidence.
     unit = problem.sample_weight / training.counts

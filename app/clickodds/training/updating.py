@@ -36,7 +36,7 @@ def unseen_part(dataset: Dataset, live: Version) -> Dataset | None:
             warnings.append(f"{file.reading.name} was sent before, and is not counted again.")
         known.add(file.reading.digest or "")
         start = file.end
-    examples = dataset.examples.take(dataset.examples.whole(np.flatnonzero(fresh[dataset.examples.rows])))
+    examples = dataset.examples.at(np.flatnonzero(fresh[dataset.examples.rows]))
     if not examples:
         return None
     if np.count_nonzero(np.bincount(examples.labels)) < len(live.model.signature.classes):
