@@ -10,6 +10,7 @@ function and reads no constant from another file.
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import product
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
@@ -65,9 +66,12 @@ def _numba_types(annotation: Any) -> list[Any]:
 def _compile(function: F, fastmath: set[str] | bool) -> F:
     hints = get_type_hints(function, include_extras=True)
     signatures = list(product(*(_numba_types(hint) for name, hint in hints.items() if name != "return")))
-    jit = numba.njit(signatures, cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
+    jit = partial(numba.njit, signatures, nogil=True, error_model="numpy", fastmath=fastmath)
     with _without_scipy():
-        return cast(F, jit(function))
+        try:
+            return cast(F, jit(cache=True)(function))
+        except RuntimeError:  # there is no folder that it may keep a cache in
+            return cast(F, jit()(function))
 
 
 def kernel(function: F) -> F:

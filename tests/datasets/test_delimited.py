@@ -87,6 +87,7 @@ def test_legacy_encodings(encoding, text):
         ("0,1,2\n0.5,7,0\n1.5,8,1\n", ["0", "1", "2"], 2),
         ("2023,2024,won\n1,2,0\n3,4,1\n", ["2023", "2024", "won"], 2),
         ("tags,click\na|b,0\nc|d,1\n", ["tags", "click"], 2),
+        ("3,ios,click\n4,web,no_click\n5,ios,click\n", ["column_1", "column_2", "column_3"], 3),
         ("hours\n1\n2\n", ["hours"], 2),
     ],
 )

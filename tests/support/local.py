@@ -32,7 +32,7 @@ def sources(*files):
 
 def read(*files, settings=None, **options):
     with sources(*files) as made:
-        return read_table(made, Rules(ReadOptions(**options), settings or Settings()))
+        return read_table(made, Rules(ReadOptions(**options), settings or Settings(), ["click"]))
 
 
 def texts(table):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from clickodds.errors import DataError
-from tests.support.data import draw, rows_of, shop, sigmoid
+from tests.support.data import draw, matrix_columns, rows_of, shop, sigmoid
 from tests.support.local import fit
 
 
@@ -193,3 +193,26 @@ def test_importance_follows_the_effects():
     importance = fit(pairs(0.0)).report.importance
     assert list(importance)[:2] == ["ad", "slot"]
     assert sum(importance.values()) == pytest.approx(1, abs=1e-4) and importance["x"] < 0.1
+
+
+def test_the_scale_of_fractional_weights_does_not_change_the_tuned_model():
+    data, rows = shop(3_000), rows_of(shop(50))
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, 3_000)
+    tiny, huge = (fit(data | {"w": weights * scale}, weight="w").clicks(rows) for scale in (1e-6, 1e6))
+    np.testing.assert_allclose(tiny, huge, atol=1e-3)
+    np.testing.assert_allclose(tiny, fit(data).clicks(rows), atol=0.05)
+
+
+@pytest.mark.parametrize("options", [{}, {"penalty": "none"}], ids=str)
+def test_many_separable_rows(options):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(60_000, 10)).round(4)
+    model = fit(matrix_columns(X, (X @ random.normal(size=10) > 0).astype(int)), **options)
+    assert model.verdict.promoted and model.report.metrics.accuracy > 0.998
+
+
+def test_hundreds_of_mostly_useless_columns_do_not_overfit():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2_000, 300)).round(3)
+    data = matrix_columns(X, draw(random, 0.5 * X[:, :10].sum(axis=1)))
+    assert fit(data).report.metrics.log_loss < fit(data, preprocess="standardize").report.metrics.log_loss

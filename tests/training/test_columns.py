@@ -200,3 +200,14 @@ def test_doubtful_levels_are_pointed_out():
     data = shop(60) | {"device": ["iOS", "ios", "web"] * 20, "size": [f"{i % 30}.5 kg" for i in range(60)]}
     alike, amounts = fit(data).report.warnings
     assert "'iOS', 'ios'" in alike and "'size' mixes amounts with text" in amounts
+
+
+def test_a_date_format_of_digits_takes_only_whole_dates():
+    data = {
+        "hour": [m.strftime("%y%m%d%H") for m in MOMENTS],
+        "zip": [24111 + i % 3 for i in range(300)],
+        "click": EVENINGS,
+    }
+    model = fit(data, date_format="%y%m%d%H")
+    assert model.types == {"hour": "time", "zip": "number"}
+    assert model.clicks([[24010219, 24111]]) == model.clicks([["2024-01-02T19:00", 24111]]) > 0.9

@@ -7,6 +7,9 @@ from anyio import BrokenWorkerProcess, to_process
 
 from clickodds.errors import Unavailable
 
+# Beyond this many bytes, one call of a JSON parser would hold the GIL long enough to stall other requests.
+LARGE_JSON = 5_000_000
+
 R = TypeVar("R")
 Arguments = TypeVarTuple("Arguments")
 

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope
 from clickodds.api.auth import BEARER, carries, require_admin
 from clickodds.api.bodies import chunks
 from clickodds.api.errors import declared
-from clickodds.api.helper_process import elsewhere
+from clickodds.api.helper_process import LARGE_JSON, elsewhere
 from clickodds.api.service import Service
 from clickodds.errors import Unauthorized
 from clickodds.schemas import scoring as schemas
@@ -22,8 +22,6 @@ from clickodds.serving.scorer import Scorer, afar
 
 # Larger bodies are scored on a thread, so that small requests are answered meanwhile.
 _INLINE_BYTES = 1_000_000
-# Beyond this, one call of a JSON parser holds the GIL too long even for that, and a helper process does it.
-_THREAD_BYTES = 5_000_000
 
 
 class Route(NamedTuple):
@@ -88,7 +86,7 @@ async def answer(route: Route, service: Service, scope: Scope, receive: Receive)
     scorer = service.catalog.loaded(query.model, query.version) or await to_thread.run_sync(
         service.catalog.get, query.model, query.version
     )
-    if len(body) > _THREAD_BYTES:
+    if len(body) > LARGE_JSON:
         return await elsewhere(
             afar, route.method, scorer.version.folder, scorer.version.name, settings, body, query
         )

@@ -12,6 +12,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 
 from clickodds.api.bodies import chunks
+from clickodds.api.helper_process import LARGE_JSON, elsewhere
 from clickodds.errors import InvalidInput, quote
 from clickodds.schemas.option_text import OptionsT, from_text, validated
 from clickodds.settings import Settings
@@ -42,10 +43,15 @@ async def receive(
     if media_type == b"multipart/form-data":
         files = await _form(request, folder, parameters.get(b"boundary"), fields, settings)
         return files, from_text(kind, fields, "body")
-    body = b"".join(
-        [chunk async for chunk in chunks(request.scope, request.receive, settings, "max_json_size")]
+    with (path := folder / "body.json").open("wb") as file:
+        async for chunk in chunks(request.scope, request.receive, settings, "max_json_size"):
+            await to_thread.run_sync(file.write, chunk)
+    upload = Upload(path, "instances")
+    given = await (
+        elsewhere(_options_of, path)
+        if path.stat().st_size > LARGE_JSON
+        else to_thread.run_sync(_options_of, path)
     )
-    upload, given = await to_thread.run_sync(_document, body, folder / "body.json")
     return [upload], validated(
         kind, from_text(kind, fields, "query").model_dump(exclude_unset=True) | given, "body"
     )
@@ -100,10 +106,10 @@ async def _form(
     return files
 
 
-def _document(body: bytes, path: Path) -> tuple[Upload, dict[str, Any]]:
-    """Set the options apart. The rows are left as text, for the reader in the trainer."""
+def _options_of(path: Path) -> dict[str, Any]:
+    """Check the body's outline. Its rows are left for the reader, which passes over the options."""
     try:
-        parts = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+        parts = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
         data = {name: parts.pop(name) for name in ("instances", "labels") if name in parts}
         given = {name: msgspec.json.decode(raw) for name, raw in parts.items()}
     except (msgspec.MsgspecError, RecursionError, ValueError) as error:
@@ -120,8 +126,7 @@ def _document(body: bytes, path: Path) -> tuple[Upload, dict[str, Any]]:
             msg=f"There are {counts['labels']:,} labels for {counts['instances']:,} instances. "
             "Give one each.",
         )
-    path.write_bytes(msgspec.json.encode(data))
-    return Upload(path, "instances"), given
+    return given
 
 
 def _length(name: str, raw: msgspec.Raw) -> int:

@@ -1,6 +1,7 @@
 """Commands about the service itself."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +28,9 @@ def serve(
         from clickodds.store.artifact import load
 
         load(settings.artifact)  # so that a damaged one gets a message, not a traceback
+    typer.echo(
+        f"Try it at http://{host}:{port}/docs. For the admin token, run: {sys.argv[0]} token", err=True
+    )
     uvicorn.run(
         "clickodds.api.asgi:app",
         host=host,

@@ -5,6 +5,7 @@ import polars as pl
 
 from clickodds.datasets.column import Column, Origin
 from clickodds.datasets.numbers import DecimalMark
+from clickodds.errors import DataError
 from clickodds.kernels import Codes, Floats, Ints, Keys, Out, kernel
 
 _ROWS_TO_JUDGE = 5_000
@@ -101,6 +102,8 @@ class ColumnBuilder:
             lengths = [np.ones(part, np.int64) if isinstance(part, int) else part for part in self._lengths]
             ends = np.concatenate([[0], *lengths]).cumsum()
         amounts = np.concatenate(self._amounts) if self._amounts else None
+        if amounts is not None and len(amounts) * 4 != len(self._codes):
+            raise DataError("LIBSVM files cannot share a job with files of other formats.")
         origin = self._origins.pop() if len(self._origins) == 1 else "untyped"
         wide = np.frombuffer(self._codes, np.uint32)
         codes = wide.astype(np.uint16) if len(values) <= 1 << 16 else wide

@@ -103,14 +103,18 @@ def _is_title(rows: Rows, width: int, rules: Rules) -> bool:
 
 def _is_header(rows: Rows, rules: Rules) -> bool:
     first, body = rows[0], [row for row in rows[1:] if _filled(row)]
-    if any(cell in rules.known_names and not _FIGURE.fullmatch(cell) for cell in first):
-        return True
     # Matched from the right, since a header may lack a cell for the row names.
     columns = [
         (cell, [row[-i] for row in body if len(row) >= i and not re.match(GAP, row[-i])])
         for i, cell in enumerate(reversed(first), 1)
         if not re.match(GAP, cell)
     ]
+    # A name that recurs below it is a value: "click" may be the label's name, or one of its classes.
+    if any(
+        cell in rules.known_names and cell not in below and not _FIGURE.fullmatch(cell)
+        for cell, below in columns
+    ):
+        return True
     numeric = [
         cell
         for cell, below in columns

@@ -128,8 +128,9 @@ class Encoder:
 
         Only the rows of `terms` are filled in.
         """
-        table = self.table.copy()
-        table["kind"][np.setdiff1d(np.arange(len(table)), list(terms))] = kernels.SKIPPED
+        table, wanted = self.table.copy(), list(terms)
+        table["kind"] = kernels.SKIPPED
+        table["kind"][wanted] = self.table["kind"][wanted]
         values = np.empty((self.dense_width + 1, len(batch.cells)))
         chosen = np.empty((len(self.terms), len(batch.cells)), np.uint32)
         kernels.encode(table, self.keys, self.slots, batch.cells, chosen, values)

@@ -45,9 +45,12 @@ def _parse(text: str, time_format: str) -> datetime:
     # Spreadsheets drop the seconds, or the whole clock, where they are zero.
     for candidate in _spellings(time_format):
         try:
-            return datetime.strptime(text, candidate)
+            moment = datetime.strptime(text, candidate)
         except (ValueError, re.error):
             continue
+        # strptime lets fields drop their leading zeros, which would make a date of nearly any number.
+        if not text.isdigit() or text == moment.strftime(candidate):
+            return moment
     raise ValueError(f"It does not match {time_format}.")
 
 

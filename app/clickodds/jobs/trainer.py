@@ -2,18 +2,15 @@
 
 import logging
 import os
-import resource
 import sys
 import threading
 import time
 
 from clickodds.settings import Settings
 
-_NICENESS = 15
+_NICENESS = 19
 _POLL = 0.03
 _SWEEP_EVERY = 600
-# Memory that a large job took is returned for certain only by exiting; a fresh trainer then takes over.
-_MOST_BYTES = 1_500_000_000
 
 
 def main() -> None:
@@ -25,6 +22,7 @@ def main() -> None:
     # Imported after lowering the priority, since that takes seconds, and before a job has to wait for it.
     import sklearn.model_selection  # noqa: F401
 
+    from clickodds import memory
     from clickodds.jobs.runner import run
     from clickodds.store.state import State
 
@@ -36,8 +34,7 @@ def main() -> None:
             state.registry.sweep()
         if claim := state.queue.claim(sys.argv[1]):
             run(claim, state, settings, abandon=lambda: os._exit(0))
-            if _peak_bytes() > _MOST_BYTES:
-                os._exit(0)
+            memory.release_freed()
         else:
             time.sleep(_POLL)
 
@@ -45,10 +42,6 @@ def main() -> None:
 def _exit_with_parent() -> None:
     sys.stdin.read()
     os._exit(0)
-
-
-def _peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 if __name__ == "__main__":

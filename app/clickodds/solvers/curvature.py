@@ -14,7 +14,7 @@ from clickodds.kernels import Codes, Ints, Matrix, kernel
 from clickodds.solvers import hessian
 from clickodds.solvers.objective import Point, Problem
 
-_USUAL_BLOCK = 800
+_USUAL_BLOCK = 700
 _LARGE_BLOCK = 2200
 _SMALLEST_BLOCK = 300
 # Up to this size, the block spans all classes; above it, each class has its own.

@@ -21,14 +21,19 @@ def _systematic_sample(sample_weight: Floats, probabilities: Matrix, size: int) 
         for row in range(len(curvature)):
             curvature[row] += sample_weight[row] * probabilities[k, row] * (1.0 - probabilities[k, row])
     gap = curvature.sum() / size
-    rows, scales, used, due = np.empty(size + 1, np.int64), np.empty(size + 1), 0, 0.5 * gap
-    for row in range(len(curvature)):
-        due -= min(curvature[row], gap)
-        if due < 0 and used <= size:
-            rows[used], scales[used] = row, sample_weight[row] * max(1.0, gap / curvature[row])
+    rows, scales, used = np.empty(size + 2, np.int64), np.empty(size + 2), 0
+    passed, stratum, due = 0.0, 0, 0.5 * gap
+    for row in range(len(curvature) if gap > 0 else 0):
+        scale = 1.0
+        if curvature[row] < gap:
+            passed, scale = passed + curvature[row], 0.0
+            while due < passed:
+                # Each stratum is hit at another point, so rows that repeat with a period are not all missed.
+                stratum, scale = stratum + 1, scale + gap / curvature[row]
+                due = gap * (stratum + (stratum * 0.6180339887498949) % 1.0)
+        if scale and used < len(rows):
+            rows[used], scales[used] = row, sample_weight[row] * scale
             used += 1
-            # Uneven gaps, so that rows which repeat with a period are not all hit or all missed.
-            due += gap * (1.0 if curvature[row] >= gap else 0.5 + (used * 0.6180339887498949) % 1.0)
     return rows[:used], scales[:used]
 
 
@@ -44,15 +49,18 @@ def _sparse_products(
     out: Out[Matrix],
 ) -> None:
     """Add the products that involve a sparse column, each pair to one side of the diagonal only."""
-    longest = 0
-    for row in range(len(dense)):
-        longest = max(longest, indptr[row + 1] - indptr[row])
-    places, values = np.empty(longest + 1, np.uint32), np.empty(longest + 1)
+    places, values, totals = np.empty(len(out) + 1, np.uint32), np.empty(len(out)), np.zeros(len(out))
+    last_row = np.full(len(out), -1)
     for row in range(len(dense)):
         count = 0
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            places[count], values[count] = place[indices[at]], amounts[at] if len(amounts) else 1.0
-            count += 1
+            line = place[indices[at]]
+            places[count] = line
+            count += last_row[line] != row
+            last_row[line] = row
+            totals[line] += amounts[at] if len(amounts) else 1.0
+        for a in range(count):
+            values[a], totals[places[a]] = totals[places[a]], 0.0
         for a in range(count):
             line, factor = places[a], factors[row] * values[a]
             out[line, 0] += factor * bias

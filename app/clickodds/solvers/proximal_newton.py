@@ -109,7 +109,7 @@ def solve(problem: Problem, start: Matrix, control: Control) -> Solution:
         # The model is minimised only roughly, so a step understates the distance that remains.
         if gauge.settled(size, abs(gain), 0.1 * control.tol):
             return Solution(target if size < 1 else point.weights, True, iteration)
-        moved = line_search(problem, point, step, gain, size)
+        moved = line_search(problem, point, step, gain, gauge.first_try(size, point.weights))
         if moved is None:
             return Solution(point.weights, False, iteration)
         point = moved

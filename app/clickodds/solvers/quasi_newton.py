@@ -13,7 +13,9 @@ from clickodds.solvers.preconditioner import Preconditioner
 from clickodds.solvers.stepping import Gauge, line_search
 
 # A typical change in the logits after which the Hessian is out of date.
-_STALE = 0.25
+_STALE = 0.5
+# And one after which the optimum is near.
+_NEAR = 0.05
 _PATIENCE = 20
 # Below this tolerance, there will be iterations enough to pay for a large block.
 _TIGHT = 0.003
@@ -32,7 +34,7 @@ class Resumable(Solution):
 
 
 def solve(problem: Problem, start: Matrix | Resumable, control: Control) -> Resumable:
-    large = control.tol < _TIGHT
+    tight, large = control.tol < _TIGHT, False
     if isinstance(start, Resumable):
         gauge, point, curvature = (
             start.gauge,
@@ -41,8 +43,8 @@ def solve(problem: Problem, start: Matrix | Resumable, control: Control) -> Resu
         )
     else:
         gauge, point = Gauge(problem), problem.at(start)
-        # Far from the optimum, any Hessian is soon out of date.
-        curvature = Curvature.at(problem, point, large=large and bool(start[:, 1:].any()))
+        large = tight and bool(start[:, 1:].any())
+        curvature = Curvature.at(problem, point, large=large)
     inverse, age, effort = Preconditioner.of(curvature, problem.ridge), 0, 1
     fresh = not isinstance(start, Resumable)
     pairs: deque[_Pair] = deque(maxlen=5 if point.weights.size > 100_000 else 20)
@@ -55,7 +57,11 @@ def solve(problem: Problem, start: Matrix | Resumable, control: Control) -> Resu
         gain, size = -float(np.vdot(point.gradient, step)), gauge.size(step)
         if gauge.settled(size, abs(gain), control.tol):
             return result(point.weights + step if size < 1 else point.weights, True)
-        moved = line_search(problem, point, step, gain, size) if gain > 0 else None
+        moved = (
+            line_search(problem, point, step, gain, gauge.first_try(size, point.weights))
+            if gain > 0
+            else None
+        )
         if moved is None and fresh:
             break
         if moved is not None:
@@ -66,7 +72,10 @@ def solve(problem: Problem, start: Matrix | Resumable, control: Control) -> Resu
             control.observe(iteration, point.value, point.weights)
         slow = age >= effort * max(_PATIENCE, 4 * curvature.cost)
         due = age >= min(curvature.cost, 2) and gauge.drift(point.weights - curvature.weights) > _STALE
-        if fresh := moved is None or slow or due or (curvature.exact and curvature.cost < 1):
+        # The large block waits until the optimum is near, since until then any Hessian is soon out of date.
+        near = tight and not large and inverse.reciprocal is not None and gauge.drift(step) < _NEAR
+        large |= near
+        if fresh := moved is None or slow or due or near or (curvature.exact and curvature.cost < 1):
             effort *= 3 if slow and not curvature.exact else 1
             curvature, age = Curvature.at(problem, point, effort, large), 0
             inverse = Preconditioner.of(curvature, problem.ridge)

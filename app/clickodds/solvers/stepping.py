@@ -33,14 +33,18 @@ class Gauge:
         """The typical change in a logit."""
         return float(np.sqrt(np.mean(self._probe.logits(change) ** 2)))
 
+    def first_try(self, size: float, weights: Matrix) -> float:
+        """How much of a step to try: logits may move by a fixed amount, or by their own size."""
+        return 1.0 if size <= _LONGEST_MOVE else min(1.0, max(_LONGEST_MOVE, self.size(weights)) / size)
+
     def settled(self, size: float, gain: float, tol: float) -> bool:
         """No logit moves by `tol`; or, as when classes are separable, there is nothing left to gain."""
         return size <= tol or gain <= max(0.01 * tol**2, 1e-22) * self._unit
 
 
-def line_search(problem: Problem, point: Point, step: Matrix, gain: float, size: float) -> Point | None:
+def line_search(problem: Problem, point: Point, step: Matrix, gain: float, length: float) -> Point | None:
     """Backtrack until the objective falls by a fair share of the `gain` that its slope promises."""
-    length, rounding = min(1.0, _LONGEST_MOVE / size), 1e-13 * abs(point.value)
+    rounding = 1e-13 * abs(point.value)
     for _ in range(40):
         trial = problem.at(point.weights + step if length == 1 else point.weights + length * step)
         excess = trial.value - point.value + length * gain

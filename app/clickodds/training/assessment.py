@@ -122,7 +122,11 @@ def _importance_and_leaks(
     model: Model, dataset: Dataset, training: Examples, held_out: Examples
 ) -> tuple[dict[str, float], list[str]]:
     """A leak is a column whose own contribution all but separates the classes, on every set of rows."""
-    samples = [_contributions(model, dataset, examples) for examples in (training, held_out) if examples]
+    telling = len(np.unique(held_out.labels)) > 1
+    samples = [
+        _contributions(model, dataset, examples)
+        for examples in ((training, held_out) if telling else (training,))
+    ]
     sample, shares = samples[-1]
     centred = shares - np.average(shares, axis=2, weights=sample.sample_weight, keepdims=True)
     spread = np.sqrt(np.average(centred**2, axis=2, weights=sample.sample_weight).sum(axis=0))
@@ -138,7 +142,7 @@ def _importance_and_leaks(
     leaks = [
         feature.name
         for i, feature in enumerate(model.signature.features)
-        if spread[i] and feature.type != "sparse" and (held_out or i not in memorises)
+        if spread[i] and feature.type != "sparse" and (telling or i not in memorises)
         if all(_separates(sample, shares[:, i]) for sample, shares in samples)
     ]
     return importance, leaks

@@ -6,6 +6,7 @@ a little on their common value, which matters only where the data says next to n
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -22,12 +23,13 @@ _USUAL_OTHERWISE = 10.0
 _PRIOR = 0.1
 # Added to the count, so that an effect no larger than chance would give is shrunk away.
 _DOUBT = 0.15
+_FEW_TERMS = 50
 _TOL = 0.05
 # Above this, rounds share one estimate of the Hessian for as long as the logits stay close.
 _MANY_ENTRIES = 3_000_000
 
 
-def usual_strengths(terms: Sequence[Term]) -> Floats:
+def _usual_strengths(terms: Sequence[Term]) -> Floats:
     return np.array([_USUAL.get(term.kind, _USUAL_OTHERWISE) for term in terms])
 
 
@@ -40,15 +42,27 @@ def tune(
     fitter: Fitter,
     problem: Problem,
     terms: Sequence[Term],
+    counts: Floats,
     strengths: Floats,
     start: Matrix | None,
     rounds: int,
     on_round: Callable[[float], None],
 ) -> tuple[Floats, Matrix]:
-    """The new strengths, and weights close to the best under them."""
+    """New `strengths` (NaN where there is no guess yet), and weights close to the best under them.
+
+    Row i stands for `counts[i]` impressions.
+    """
+    # Whole weights count repeated rows. Others only compare rows, and are worth their effective number.
+    unit = 1.0
+    if (problem.sample_weight % 1).any():
+        unit = float(problem.sample_weight @ (problem.sample_weight / counts)) / problem.total_weight
+        problem = replace(problem, sample_weight=problem.sample_weight / unit)
+    strengths = np.where(np.isnan(strengths), _usual_strengths(terms), strengths / unit)
     owner = np.repeat(np.arange(len(terms)), [term.size for term in terms])
     _, kind = np.unique([term.kind for term in terms], return_inverse=True)
-    usual, latest = usual_strengths(terms), problem.base_rate() if start is None else start
+    usual, latest = _usual_strengths(terms), problem.base_rate() if start is None else start
+    # The more terms of a kind there are, the more of them look useful by chance.
+    caution = np.maximum(1, np.bincount(kind)[kind] / _FEW_TERMS)
     solutions: list[Solution] = []
     costly = problem.design.entries > _MANY_ENTRIES
     for round in range(rounds):
@@ -65,6 +79,8 @@ def tune(
         common = (np.bincount(kind, determined)[kind] + _PRIOR) / (
             np.bincount(kind, squares)[kind] + _PRIOR / usual
         )
-        strengths = ((determined + _PRIOR + _DOUBT) / (squares + _PRIOR / common)).clip(1e-3, 1e6)
+        strengths = ((determined + caution * (_PRIOR + _DOUBT)) / (squares + caution * _PRIOR / common)).clip(
+            1e-3, 1e6
+        )
         on_round((round + 1) / rounds)
-    return strengths, latest
+    return strengths * unit, latest

@@ -1,5 +1,6 @@
 """Encode rows into the design matrix that the solvers take."""
 
+from collections import defaultdict
 from itertools import accumulate
 
 import numpy as np
@@ -45,7 +46,7 @@ def _pack(
 def tabulate(encoder: Encoder, binding: Binding, rows: Ints, fit_intercept: bool = True) -> Design:
     """Every value in `rows` must be in the encoder's vocabularies."""
     implied = _implied_terms(encoder)
-    stored = [t for t in range(len(encoder.terms)) if not any(t in terms for terms in implied.values())]
+    stored = sorted(set(range(len(encoder.terms))).difference(*implied.values()))
     needed = {*stored, *(parent for term in encoder.terms if term.kind == "cross" for parent in term.parents)}
     lists = [t for t in stored if encoder.terms[t].kind == "items"]
     width = sum(encoder.terms[t].kind in DENSE for t in stored)
@@ -103,15 +104,11 @@ def tabulate(encoder: Encoder, binding: Binding, rows: Ints, fit_intercept: bool
 
 def _implied_terms(encoder: Encoder) -> dict[int, list[int]]:
     """An integer's `value` term settles its column's other terms, so it alone is stored for each row."""
-    return {
-        v: [
-            t
-            for t, term in enumerate(encoder.terms)
-            if term.feature == value.feature and term.kind in (*DENSE, "steps")
-        ]
-        for v, value in enumerate(encoder.terms)
-        if value.kind == "value"
-    }
+    settled = defaultdict(list)
+    for t, term in enumerate(encoder.terms):
+        if term.kind in (*DENSE, "steps"):
+            settled[term.feature].append(t)
+    return {v: settled[term.feature] for v, term in enumerate(encoder.terms) if term.kind == "value"}
 
 
 def _implied_entries(encoder: Encoder, implied: dict[int, list[int]], features: int) -> sparse.csr_array:

@@ -89,7 +89,14 @@ def tune(setup: Setup, monitor: Monitor) -> tuple[Setup, Tuning]:
         return setup, Tuning(np.zeros(len(terms)))
     if by_term:
         strengths, weights = shrinkage.tune(
-            setup.fitter, problem, terms, shrinkage.usual_strengths(terms), None, _ROUNDS, progress
+            setup.fitter,
+            problem,
+            terms,
+            setup.first(setup.training).counts,
+            np.full(len(terms), np.nan),
+            None,
+            _ROUNDS,
+            progress,
         )
         tuning = Tuning(strengths, weights=weights)
     else:
@@ -138,9 +145,7 @@ def _with_found_crosses(setup: Setup, problem: Problem, tuning: Tuning) -> tuple
         return setup, replace(tuning, weights=weights)
     new = crosses.crossed(old, setup.dataset.binding, setup.examples.rows, pairs)
     setup = Setup.of(setup.dataset, fitter, setup.examples, setup.training, new)
-    strengths = (
-        shrinkage.usual_strengths(new.terms) if tuning.C is None else np.full(len(new.terms), 1 / tuning.C)
-    )
+    strengths = np.full(len(new.terms), 1 / (tuning.C or np.nan))
     for before, after in transfer.counterparts(old, new):
         strengths[after] = tuning.strengths[before]
     weights = transfer.padded(weights, old, new)
@@ -149,6 +154,7 @@ def _with_found_crosses(setup: Setup, problem: Problem, tuning: Tuning) -> tuple
             fitter,
             setup.problem(setup.training),
             new.terms,
+            training.counts,
             strengths,
             weights,
             _ROUNDS_AFTER_CROSSES,
