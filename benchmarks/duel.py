@@ -19,8 +19,8 @@ from clickodds.solvers.objective import Control, Problem
 
 _TOLERANCES = 10 ** np.arange(2, -10, -0.25)
 # A method is dropped once a fit takes this many times the best peer's time.
-_PATIENCE = 3
-_LONGEST = 40
+_PATIENCE = 2.5
+_LONGEST = 20
 
 
 @dataclass
@@ -74,7 +74,11 @@ class Duel:
             if (result := fit(tol)) is None:
                 break
             if self.gap_of(result[1]) <= self.gap:
-                return min(result[0], *(again[0] for _ in range(2) if (again := fit(tol))), _LONGEST)
+                return min(
+                    result[0],
+                    *(again[0] for _ in range(2 * (result[0] < 3)) if (again := fit(tol))),
+                    _LONGEST,
+                )
         return None
 
     @contextmanager

@@ -15,7 +15,8 @@ from benchmarks.harness import PEERS, WORK, best_of, service, table, times
 from clickodds.datasets.source import Source
 from clickodds.schemas.options import TrainOptions
 from clickodds.settings import Settings
-from clickodds.training import dataset, pipeline
+from clickodds.training import dataset
+from clickodds.training.setup import Setup
 from tests.support.server import BIN, environment
 
 MILLION = 1_000_000
@@ -27,7 +28,7 @@ def _pandas(*arguments):
 
 def _encode(path):
     options = TrainOptions(test_size=0)
-    pipeline.set_up(dataset.load([Source(path, "log")], options, None, Settings()), options, None)
+    Setup.of(dataset.load([Source(path, "log")], options, None, Settings()), options)
 
 
 def _command(*arguments):

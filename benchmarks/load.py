@@ -62,6 +62,6 @@ def wrk(url, body, seconds=3, connections=16, token=None, pause_ms=0):
     return Load(*figures)
 
 
-def warmed(url, body, **options):
+def warmed(url, body, seconds=2, **options):
     """The better of two runs; the first also warms the server."""
-    return max(wrk(url, body, 2, **options) for _ in range(2))
+    return max(wrk(url, body, seconds, **options) for _ in range(2))

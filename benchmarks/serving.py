@@ -110,7 +110,7 @@ def cliffs():
             [
                 title,
                 *(
-                    warmed(server.url + path, {"instances": instances[:size]}, **options).rate
+                    warmed(server.url + path, {"instances": instances[:size]}, 1, **options).rate
                     for size in sizes
                 ),
             ]
@@ -124,10 +124,11 @@ def cliffs():
         measure("`/explain`", server, "/explain", token=server.token)
         measure("five classes", server, "/predict_proba?model=five")
         measure("numbers sent as text", server, "/predict_proba", [list(map(str, row)) for row in VECTORS])
-    uvicorn = (BIN / "uvicorn", "app.main:app", "--no-access-log")
+    uvicorn = (BIN / "uvicorn", "app.main:app")
     for title, settings in (
         ("a scoring token", {"scoring_token": "secret"}),
-        ("`uvicorn app.main:app --no-access-log`", {"command": uvicorn}),
+        ("`uvicorn app.main:app`, which logs each request", {"command": uvicorn}),
+        ("the same with `--no-access-log`", {"command": (*uvicorn, "--no-access-log")}),
     ):
         with service(**settings) as server:
             server.train(matrix_columns(X, Y), model="default")

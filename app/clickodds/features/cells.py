@@ -12,8 +12,6 @@ import numpy as np
 
 from clickodds.kernels import Bytes, Ints, KeyMatrix, Keys, Out, inline, kernel
 
-NUMBER, LEVEL, ITEMS, SKIP = range(4)
-
 _FNV_BASIS = np.uint64(0xCBF29CE484222325)
 _FNV_PRIME = np.uint64(0x100000001B3)
 _ONE = np.float64(1.0).view(np.uint64)
@@ -162,7 +160,7 @@ def unpack(
     """Write packed rows, or packed columns, into `cells`. Returns how many `items` are now in use.
 
     The nth value of a row is feature `targets[n]`; one past the end of `targets` is not read.
-    `forms[feature]` holds the cells of null, (the feature's form), false and true. A column may be nil.
+    `forms[feature]` is null's cell, 1 if it takes lists, then false's and true's. A column may be nil.
     The caller has checked types and lengths: floats for numbers, text or integers for levels.
     """
     outer, _, at = _container(data, 0)
@@ -179,7 +177,7 @@ def unpack(
             mark = data[np.uint64(at)]
             if _NIL <= mark <= _TRUE:
                 cell, at = forms[feature, mark - _NIL], at + 1
-            elif feature >= 0 and forms[feature, 1] == ITEMS:
+            elif feature >= 0 and forms[feature, 1]:
                 first = used
                 at, used = _items(data, at, items, used)
                 cell = np.uint64(first << 32 | used)

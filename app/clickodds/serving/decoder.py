@@ -40,7 +40,7 @@ class Decoder:
             settings.max_rows, MOST_CELLS // max(self._width + len(signature.ignored), len(signature.classes))
         )
         self._all_numbers = not ranking and all(feature.type == "number" for feature in signature.features)
-        self._layout = lru_cache(maxsize=32)(self._make_layout)
+        self._layout = lru_cache(maxsize=256)(self._make_layout)
         self._whole = self._make_layout(frozenset(), has_context=False)
 
     def _make_layout(self, context: frozenset[str], has_context: bool = True) -> _Layout:
@@ -69,7 +69,8 @@ class Decoder:
             pass
         try:
             context = bulk.context_of(body).context or {}
-            return self._read(body, self._layout(frozenset(context)), self._shared(context))
+            shared = self._shared(context)
+            return self._read(body, self._layout(frozenset(context)), shared)
         except (*bulk.DECLINED, InvalidInput):
             return None
 
@@ -77,8 +78,7 @@ class Decoder:
         if layout.bulk is None:
             return None
         request, values, count, by_column = layout.bulk.decode(body)
-        if count > self._most_rows:
-            self._check_rows(count)
+        self._check_rows(count)
         return self._packer.pack(values, count, by_column, layout.targets, shared), request
 
     def validated(self, body: bytes) -> tuple[Batch, Any]:

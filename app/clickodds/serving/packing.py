@@ -15,10 +15,10 @@ _encode = msgpack.Encoder().encode
 
 def _form(feature: Feature) -> Sequence[int | np.uint64]:
     if feature.type in ("list", "sparse"):
-        return 0, cells.ITEMS, 0, 0
+        return 0, 1, 0, 0
     if feature.type == "category":
-        return cells.MISSING_LEVEL, cells.LEVEL, *cells.level_keys(feature.booleans)
-    return cells.MISSING_NUMBER, cells.NUMBER, *np.array([0.0, 1.0]).view(np.uint64)
+        return cells.MISSING_LEVEL, 0, *cells.level_keys(feature.booleans)
+    return cells.MISSING_NUMBER, 0, *np.array([0.0, 1.0]).view(np.uint64)
 
 
 class Packer:

@@ -18,7 +18,7 @@ from clickodds.training.dataset import Dataset
 from clickodds.training.examples import Examples, Part
 from clickodds.training.fitting import Fit
 from clickodds.training.gate import Excess
-from clickodds.training.tuning import Setup
+from clickodds.training.setup import Setup
 
 _MOST_SLICES = 20
 _SAMPLE_CELLS = 1_000_000

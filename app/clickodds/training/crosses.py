@@ -9,12 +9,14 @@ import polars as pl
 from clickodds.errors import DataError, quote, suggestion
 from clickodds.features.encoder import Encoder, Part
 from clickodds.features.terms import Term
-from clickodds.kernels import CodeMatrix, Floats, Ints
+from clickodds.kernels import CodeMatrix, Floats, Ints, Matrix
 from clickodds.model.binding import Binding
 from clickodds.schemas.options import TrainOptions
 from clickodds.schemas.signature import Feature
+from clickodds.solvers.objective import Problem
 from clickodds.threads import in_parallel
 from clickodds.training import basis
+from clickodds.training.examples import Examples
 from clickodds.training.pair_search import search
 
 Pair = tuple[int, int]
@@ -104,13 +106,12 @@ def crossed(encoder: Encoder, binding: Binding, rows: Ints, pairs: Sequence[Pair
 def find_pairs(
     encoder: Encoder,
     binding: Binding,
-    rows: Ints,
-    residuals: Floats,
-    curvatures: Floats,
-    counts: Floats,
+    examples: Examples,
+    problem: Problem,
+    weights: Matrix,
     strengths: Floats,
 ) -> list[Pair]:
-    """Pairs of terms whose cross would help, given the fit so far at `rows`."""
+    """Pairs of terms whose cross would help, given the `weights` fitted to the examples so far."""
     able = [t for t, term in enumerate(encoder.terms) if term.kind in _PARENT_KINDS and term.size]
     # A term with a strong ridge has shown little effect, so those go first if some must.
     terms = sorted(sorted(able, key=lambda t: strengths[t])[:_MOST_CANDIDATES])
@@ -122,7 +123,11 @@ def find_pairs(
     ]
     if not candidates:
         return []
-    sample = np.arange(0, len(rows), -(-len(rows) // _MOST_ROWS))
-    ranks = _ranks(encoder, binding, rows[sample], terms)
-    chosen = search(ranks, np.array(candidates), residuals[sample], curvatures[sample], counts[sample])
+    sample = np.arange(0, len(examples), -(-len(examples) // _MOST_ROWS))
+    part, counts = problem.take(sample), examples.counts[sample]
+    p = part.at(weights).probabilities[0]
+    # A weighted row counts for its impressions and no more, since its weight is no further evidence.
+    unit = part.sample_weight / counts * (counts.sum() / part.total_weight)
+    ranks = _ranks(encoder, binding, examples.rows[sample], terms)
+    chosen = search(ranks, np.array(candidates), unit * (part.labels - p), unit * p * (1 - p), counts)
     return [(terms[i], terms[j]) for i, j in chosen]

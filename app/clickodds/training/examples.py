@@ -60,7 +60,8 @@ class Examples:
         )
 
     def take(self, part: Part) -> "Examples":
-        return replace(self.at(part.positions), counts=part.counts)
+        taken = self.at(part.positions)
+        return replace(taken, counts=part.counts) if self.counts.strides[0] else taken
 
     def _whole(self, positions: Ints) -> Part:
         return Part(positions, self.counts[positions])

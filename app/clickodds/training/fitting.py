@@ -14,7 +14,8 @@ from clickodds.solvers.objective import Problem, Solution
 from clickodds.training import path, shrinkage, transfer
 from clickodds.training.history import History
 from clickodds.training.monitor import Monitor
-from clickodds.training.tuning import Setup, Tuning
+from clickodds.training.setup import Setup
+from clickodds.training.tuning import Tuning
 
 _WIDEST_FOR_INFERENCE = 1_000
 
@@ -24,7 +25,7 @@ class Fit:
     problem: Problem
     solution: Solution
     model: Model
-    epochs: list[Epoch]
+    epochs: list[Epoch]  # of the fit on the training rows
     complete: bool  # whether it learned from every example
 
 
@@ -54,7 +55,7 @@ def fit(
     weights = problem.design.to_lookup(solution.weights)
     weights[:, 0] += offset
     model = Model(setup.dataset.signature, encoder, weights, fitter.link)
-    return Fit(problem, solution, model, history.epochs, complete)
+    return Fit(problem, solution, model, earlier.epochs if earlier else history.epochs, complete)
 
 
 def _start(

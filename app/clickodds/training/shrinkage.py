@@ -13,9 +13,10 @@ import numpy as np
 
 from clickodds.features.terms import Term
 from clickodds.kernels import Floats, Matrix
-from clickodds.solvers.objective import Problem, Solution
+from clickodds.solvers.objective import Solution
 from clickodds.solvers.quasi_newton import Resumable
-from clickodds.training.fitter import Fitter, stacked
+from clickodds.training.fitter import stacked
+from clickodds.training.setup import Setup
 
 _USUAL = {"steps": 50.0, "value": 30.0, "cross": 30.0}
 _USUAL_OTHERWISE = 10.0
@@ -39,19 +40,11 @@ def per_weight(terms: Sequence[Term], strengths: Floats) -> Floats:
 
 
 def tune(
-    fitter: Fitter,
-    problem: Problem,
-    terms: Sequence[Term],
-    counts: Floats,
-    strengths: Floats,
-    start: Matrix | None,
-    rounds: int,
-    on_round: Callable[[float], None],
+    setup: Setup, strengths: Floats, start: Matrix | None, rounds: int, on_round: Callable[[float], None]
 ) -> tuple[Floats, Matrix]:
-    """New `strengths` (NaN where there is no guess yet), and weights close to the best under them.
-
-    Row i stands for `counts[i]` impressions.
-    """
+    """New `strengths` (given as NaN where there is no guess), and weights close to the best under them."""
+    fitter, terms = setup.fitter, setup.encoder.terms
+    problem, counts = setup.problem(setup.training), setup.first(setup.training).counts
     # Whole weights count repeated rows. Others only compare rows, and are worth their effective number.
     unit = 1.0
     if (problem.sample_weight % 1).any():

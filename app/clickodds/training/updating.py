@@ -7,7 +7,6 @@ import numpy as np
 from clickodds.errors import DataError, quote
 from clickodds.model.version import Version
 from clickodds.schemas.jobs import Verdict
-from clickodds.schemas.options import TrainOptions
 from clickodds.training.dataset import Dataset
 from clickodds.training.tuning import Tuning
 
@@ -16,11 +15,6 @@ ALREADY_LEARNED = Verdict(
     reason_code="already_learned",
     reason="The live version has already learned from every file given, so this version is a copy of it.",
 )
-
-
-def base(options: TrainOptions, live: Version | None) -> Version | None:
-    """The version to build on. The first run under a name is a full one, whatever its mode."""
-    return live if options.mode == "update" else None
 
 
 def tuning(live: Version) -> Tuning:
