@@ -1,6 +1,6 @@
 """A table seen through a model's features: its values as the cells that the encoder takes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -132,9 +132,6 @@ class Binding:
                 out[:] = (ends[:-1] + used) << 32 | (ends[1:] + used)
                 used += len(positions)
         return Batch(cells.T, np.concatenate(items))
-
-    def batches(self, rows: Ints) -> Iterator[Batch]:
-        return (self.batch(rows[span]) for span in self.spans(len(rows)))
 
 
 def score_rows(model: Model, table: Table, binding: Binding, rows: Ints, log: bool = False) -> Matrix:

@@ -12,6 +12,7 @@ from clickodds.kernels import Floats, Ints, Keys, sum_by
 LARGEST = 1e100
 _MOST_VALUES = 50_000
 _BINS_IN_A_CROSS = 6
+_MANY_BINS = 12
 _SKEWED = 1.0
 _TAIL = 0.001
 _UNIX_TIME = 1e9
@@ -94,7 +95,10 @@ def step_term(feature: int, seen: Distribution, bins: int) -> Part:
     if not len(seen.values):
         return Part(Term(kind="steps", feature=feature, size=0))
     shares = np.arange(1, bins) / bins
-    after = np.unique(np.concatenate([seen.rank(shares), (shares * len(seen.values)).astype(np.int64)]))
+    # Where no value repeats the two sets coincide. With rows enough for many bins, they interleave instead.
+    offset = 0.5 / bins if bins >= _MANY_BINS else 0.0
+    among_distinct = ((shares - offset) * len(seen.values)).astype(np.int64)
+    after = np.unique(np.concatenate([seen.rank(shares), among_distinct]))
     after = after[after < len(seen.values) - 1]
     edges = np.maximum(
         (seen.values[after] + seen.values[after + 1]) / 2, np.nextafter(seen.values[after], np.inf)
