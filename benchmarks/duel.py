@@ -20,7 +20,7 @@ from clickodds.solvers.objective import Control, Problem
 _TOLERANCES = 10 ** np.arange(2, -10, -0.25)
 # A method is dropped once a fit takes this many times the best peer's time.
 _PATIENCE = 2.5
-_LONGEST = 20
+_LONGEST = 8
 
 
 @dataclass
@@ -76,7 +76,7 @@ class Duel:
             if self.gap_of(result[1]) <= self.gap:
                 return min(
                     result[0],
-                    *(again[0] for _ in range(2 * (result[0] < 3)) if (again := fit(tol))),
+                    *(again[0] for _ in range(2 * (result[0] < 2)) if (again := fit(tol))),
                     _LONGEST,
                 )
         return None

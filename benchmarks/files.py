@@ -46,7 +46,7 @@ def reading():
     path = data.click_file(MILLION)
     ours, theirs = best_of(lambda: _encode(path), 5)[0], min(_pandas("encode", path) for _ in range(2))
     large = data.click_file(10 * MILLION)
-    tenfold = best_of(lambda: _encode(large), 2)[0]
+    tenfold = best_of(lambda: _encode(large), 1)[0]
     rows = [
         ["clickodds, 1M rows", ours, ""],
         ["pandas + OneHotEncoder, 1M rows", theirs, times(theirs / ours)],
@@ -115,18 +115,17 @@ def training():
     rows.append(
         [f"Vowpal Wabbit, one pass ({converting:.1f} s of it converting)", total, f"{loss:.4f}", lead]
     )
-    for solver in ("liblinear", "lbfgs"):
-        seconds = _pandas("fit", path, WORK / "pipeline.joblib", solver)
-        _pandas("predict", later, WORK / "pipeline.joblib", WORK / "theirs.csv")
-        loss = log_loss(clicks, pl.read_csv(WORK / "theirs.csv")["1"])
-        rows.append(
-            [
-                f"pandas + OneHotEncoder + scikit-learn {solver}, untuned",
-                seconds,
-                f"{loss:.4f}",
-                times(seconds / default),
-            ]
-        )
+    seconds = _pandas("fit", path, WORK / "pipeline.joblib")
+    _pandas("predict", later, WORK / "pipeline.joblib", WORK / "theirs.csv")
+    loss = log_loss(clicks, pl.read_csv(WORK / "theirs.csv")["1"])
+    rows.append(
+        [
+            "pandas + OneHotEncoder + scikit-learn, untuned",
+            seconds,
+            f"{loss:.4f}",
+            times(seconds / default),
+        ]
+    )
     table("From a 1M-row CSV to a live model", ["", "seconds", "log loss on fresh rows", "our lead"], rows)
 
 
@@ -152,10 +151,14 @@ def scale():
             WORK / "ours.csv",
         )
         rows.append(
-            [f"`clickodds predict`, {count:,} rows", *min(_command(*arguments) for _ in range(2)), ""]
+            [
+                f"`clickodds predict`, {count:,} rows",
+                *min(_command(*arguments) for _ in range(1 + (count == MILLION))),
+                "",
+            ]
         )
     if not (WORK / "pipeline.joblib").exists():
-        _pandas("fit", path, WORK / "pipeline.joblib", "lbfgs")
+        _pandas("fit", path, WORK / "pipeline.joblib")
     theirs = best_of(lambda: _pandas("predict", path, WORK / "pipeline.joblib", WORK / "theirs.csv"), 2)[0]
     assert (
         np.corrcoef(pl.read_csv(WORK / "ours.csv")["probability_1"], pl.read_csv(WORK / "theirs.csv")["1"])[

@@ -32,10 +32,8 @@ def dense():
 def ids():
     log = data.click_log(1_000_000)[0]
     design = data.one_hot(log)
-    # Methods that form the Hessian would need terabytes.
-    peers = [
-        pair for pair in _SNAP + _LIBLINEAR + _SCIKIT + _GLUM if pair[1] not in ("newton-cholesky", "irls-ls")
-    ]
+    # Methods that form the Hessian would need terabytes. Sweeping all the others takes over ten minutes.
+    peers = _SNAP[:2] + _LIBLINEAR + _methods("scikit-learn", "liblinear dual", "newton-cg")
     Duel(
         f"1,000,000 rows of 26 id columns and 13 numbers ({design.width:,} weights)",
         design,

@@ -112,11 +112,11 @@ def known_truth():
     scikit = [
         row(
             f"scikit-learn, C={C}",
-            LogisticRegression(C=C, solver="liblinear", dual=True)
+            LogisticRegression(C=C, solver="liblinear", dual=True, tol=0.01)
             .fit(X, frame["click"])
             .predict_proba(X_test)[:, 1],
         )
-        for C in (0.01, 0.02, 0.04, 0.08)
+        for C in (0.01, 0.02, 0.04)
     ]
     settings = ["-l 0.05", "-l 0.1", "-l 0.2", "-l 0.5", "--ftrl --ftrl_alpha 0.05 --ftrl_beta 1 --l2 1"]
     rows = [

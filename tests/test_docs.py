@@ -23,7 +23,13 @@ def test_the_readme_leads_to_a_probability_and_then_to_ones_own_model(tmp_path):
 
         def run(script):
             script = script.replace("localhost:8000", server.url)
-            return subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=server.env | {"no_proxy": "*"}, capture_output=True, check=True).stdout
+            return subprocess.run(
+                ["bash", "-ec", script],
+                cwd=tmp_path,
+                env=server.env | {"no_proxy": "*"},
+                capture_output=True,
+                check=True,
+            ).stdout
 
         assert json.loads(run(score))["model"] == "demo"
         run(train)
@@ -32,7 +38,10 @@ def test_the_readme_leads_to_a_probability_and_then_to_ones_own_model(tmp_path):
 
 def test_the_scoring_examples_succeed(server):
     bodies = "".join(blocks("docs/scoring.md", "json")).splitlines()
-    replies = [server.anonymous.post("/rank" if "top_k" in body else "/predict_proba", content=body) for body in bodies]
+    replies = [
+        server.anonymous.post("/rank" if "top_k" in body else "/predict_proba", content=body)
+        for body in bodies
+    ]
     assert [reply.status_code for reply in replies] == [200] * 4
 
 
@@ -45,5 +54,10 @@ def test_every_option_and_setting_is_documented():
 def test_links_lead_somewhere():
     for page, text in PAGES.items():
         for target, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", text):
-            headings = re.findall(r"^#+ (.*)", PAGES[(page.parent / target).resolve() if target else page], re.MULTILINE)
-            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, anchor)
+            headings = re.findall(
+                r"^#+ (.*)", PAGES[(page.parent / target).resolve() if target else page], re.MULTILINE
+            )
+            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (
+                page,
+                anchor,
+            )

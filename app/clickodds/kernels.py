@@ -89,5 +89,12 @@ def inline(function: F) -> F:
     return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, error_model="numpy")(function))
 
 
+def borrowing(function: F) -> F:
+    """Like `inline`, for a helper that makes no array. It skips the counting of references."""
+    return cast(
+        F, numba.njit(forceinline=True, no_cpython_wrapper=True, error_model="numpy", _nrt=False)(function)
+    )
+
+
 def sum_by(groups: ShortCodes | Ints, values: Floats, size: int = 0) -> Floats:
     return np.bincount(groups, values, size).astype(np.float64, copy=False)

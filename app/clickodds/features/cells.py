@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clickodds.kernels import Bytes, Ints, KeyMatrix, Keys, Out, inline, kernel
+from clickodds.kernels import Bytes, Ints, KeyMatrix, Keys, Out, borrowing, kernel
 
 _FNV_BASIS = np.uint64(0xCBF29CE484222325)
 _FNV_PRIME = np.uint64(0x100000001B3)
@@ -26,12 +26,12 @@ class Batch(NamedTuple):
     items: KeyMatrix = NO_ITEMS  # of list cells: a level's key, and its amount as float64 bits
 
 
-@inline
+@borrowing
 def _is_blank(byte: int) -> bool:
     return byte == 32 or 9 <= byte <= 13
 
 
-@inline
+@borrowing
 def _text_key(data: Bytes, start: int, end: int) -> np.uint64:
     while start < end and _is_blank(data[start]):
         start += 1
@@ -49,7 +49,7 @@ def _text_key(data: Bytes, start: int, end: int) -> np.uint64:
     return key
 
 
-@inline
+@borrowing
 def _integer_key(magnitude: np.uint64, negative: bool) -> np.uint64:
     """The key of an integer's decimal text."""
     ten = np.uint64(10)
@@ -88,7 +88,7 @@ def level_keys(levels: Sequence[str]) -> Keys:
 _NIL, _TRUE, _FLOAT = 0xC0, 0xC3, 0xCB
 
 
-@inline
+@borrowing
 def _big_endian(data: Bytes, at: int, size: int) -> np.uint64:
     value = np.uint64(0)
     for i in range(size):
@@ -96,7 +96,7 @@ def _big_endian(data: Bytes, at: int, size: int) -> np.uint64:
     return value
 
 
-@inline
+@borrowing
 def _container(data: Bytes, at: int) -> tuple[int, bool, int]:
     """The length of the array or map at `at`, whether it is a map, and where its content starts."""
     mark = np.int64(data[at])
@@ -106,7 +106,7 @@ def _container(data: Bytes, at: int) -> tuple[int, bool, int]:
     return int(np.int64(_big_endian(data, at + 1, size))), bool(mark >= 0xDE), at + 1 + size
 
 
-@inline
+@borrowing
 def _text(data: Bytes, at: int) -> tuple[int, int]:
     mark = np.int64(data[np.uint64(at)])
     if mark < 0xC0:
@@ -115,7 +115,7 @@ def _text(data: Bytes, at: int) -> tuple[int, int]:
     return at + 1 + size, at + 1 + size + int(np.int64(_big_endian(data, at + 1, size)))
 
 
-@inline
+@borrowing
 def _scalar(data: Bytes, at: int) -> tuple[np.uint64, int]:
     """The cell of the float, text or integer at `at`, and where the next value starts."""
     mark = np.int64(data[np.uint64(at)])
@@ -134,7 +134,7 @@ def _scalar(data: Bytes, at: int) -> tuple[np.uint64, int]:
     return _integer_key(bits, bool(negative)), at + 1 + size
 
 
-@inline
+@borrowing
 def _items(data: Bytes, at: int, items: KeyMatrix, used: int) -> tuple[int, int]:
     """Append a list of levels, or a map from level to amount. Returns the new `at` and `used`."""
     count, is_map, at = _container(data, at)

@@ -10,7 +10,18 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clickodds.kernels import CodeMatrix, Codes, Ints, KeyMatrix, Keys, Matrix, Out, Strided, inline, kernel
+from clickodds.kernels import (
+    CodeMatrix,
+    Codes,
+    Ints,
+    KeyMatrix,
+    Keys,
+    Matrix,
+    Out,
+    Strided,
+    borrowing,
+    kernel,
+)
 
 # In the order of `terms.Kind`.
 LINEAR, LOG, MISSING, STEPS, HOUR, WEEKDAY, VALUE, LEVEL, CROSS, ITEMS, SKIPPED = range(11)
@@ -29,12 +40,12 @@ _NAN = np.float64(np.nan).view(np.uint64)
 _CHUNK = 128
 
 
-@inline
+@borrowing
 def _as_float(bits: np.uint64) -> float:
     return float(np.uint64(bits).view(np.float64))
 
 
-@inline
+@borrowing
 def _probe(term: Any, keys: Keys, slots: Codes, key: np.uint64) -> np.uint64:
     """The slot that holds `key`, or else the empty slot where it would go."""
     mask = np.uint64((1 << term.bits) - 1)
@@ -62,7 +73,7 @@ def find_keys(terms: Terms, t: int, keys: Keys, slots: Codes, wanted: Keys) -> C
     return found
 
 
-@inline
+@borrowing
 def _rank(term: Any, index: int) -> int:
     rank = int(index - term.start + 1) if index else 0
     return rank if term.grain == 1 else int(rank // term.grain)

@@ -4,7 +4,6 @@ import math
 from calendar import day_name
 from collections.abc import Iterator
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from clickodds.kernels import Ints, Matrix
 from clickodds.model.version import Version
 from clickodds.schemas.models import Coefficient, CoefficientPage
 
-_Z_95 = NormalDist().inv_cdf(0.975)
+_Z_95 = 1.959963984540054  # the normal distribution's 97.5th percentile
 
 
 class Coefficients:
