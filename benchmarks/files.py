@@ -46,7 +46,7 @@ def reading():
     path = data.click_file(MILLION)
     ours, theirs = best_of(lambda: _encode(path), 5)[0], min(_pandas("encode", path) for _ in range(2))
     large = data.click_file(10 * MILLION)
-    tenfold = best_of(lambda: _encode(large), 1)[0]
+    tenfold = best_of(lambda: _encode(large), 2)[0]
     rows = [
         ["clickodds, 1M rows", ours, ""],
         ["pandas + OneHotEncoder, 1M rows", theirs, times(theirs / ours)],

@@ -99,7 +99,7 @@ def known_truth():
         return [title, f"{log_loss(clicks, probabilities):.4f}", f"{probabilities.sum() / clicks.sum():.4f}"]
 
     def vowpal_wabbit(flags):
-        vowpal.train(text, "-b", 24, *flags.split())
+        vowpal.train(text, *flags.split(), bits=24)
         return row(f"Vowpal Wabbit, `{flags}`", vowpal.predict(later_text))
 
     text, later_text, frame, encoding = (

@@ -28,8 +28,8 @@ def _run(*arguments):
     )
 
 
-def train(path, *flags):
-    _run("-d", path, "--loss_function", "logistic", "-b", 22, "-f", WORK / "model.vw", *flags)
+def train(path, *flags, bits=22):
+    _run("-d", path, "--loss_function", "logistic", "-b", bits, "-f", WORK / "model.vw", *flags)
 
 
 def predict(path):

@@ -1,12 +1,14 @@
 """Gathers a column from a file's frames, keeping each repeated value once."""
 
+from typing import cast
+
 import numpy as np
 import polars as pl
 
 from clickodds.datasets.column import Column, Origin
 from clickodds.datasets.numbers import DecimalMark
 from clickodds.errors import DataError
-from clickodds.kernels import Codes, Floats, Ints, Keys, Out, kernel
+from clickodds.kernels import Codes, Floats, Ints, Keys, Out, ShortCodes, kernel
 
 _ROWS_TO_JUDGE = 5_000
 
@@ -35,7 +37,7 @@ class ColumnBuilder:
         self.name = name
         self.rows = 0
         self._values: list[pl.Series] = []
-        self._codes = bytearray()  # it grows in place, where a list of arrays would be copied at the end
+        self._codes: list[ShortCodes] = []
         self._lengths: list[Ints | int] = []  # items in each row, or a number of rows that are not lists
         self._amounts: list[Floats] = []
         self._origins: set[Origin] = set()
@@ -82,8 +84,8 @@ class ColumnBuilder:
         else:
             codes = np.arange(self._count, self._count + len(series), dtype=np.uint32)
         self._values.append(series)
-        self._codes += codes.data
         self._count += len(series)
+        self._codes.append(codes.astype(np.uint16) if self._count <= 1 << 16 else codes)
 
     def _reserve(self, count: int) -> None:
         if count > len(self._known):
@@ -102,11 +104,10 @@ class ColumnBuilder:
             lengths = [np.ones(part, np.int64) if isinstance(part, int) else part for part in self._lengths]
             ends = np.concatenate([[0], *lengths]).cumsum()
         amounts = np.concatenate(self._amounts) if self._amounts else None
-        if amounts is not None and len(amounts) * 4 != len(self._codes):
+        codes = cast(ShortCodes, np.concatenate(self._codes))
+        if amounts is not None and len(amounts) != len(codes):
             raise DataError("LIBSVM files cannot share a job with files of other formats.")
         origin = self._origins.pop() if len(self._origins) == 1 else "untyped"
-        wide = np.frombuffer(self._codes, np.uint32)
-        codes = wide.astype(np.uint16) if len(values) <= 1 << 16 else wide
-        self._codes = bytearray()
+        self._codes.clear()
         self._values.clear()
         return Column(self.name, values, codes, ends, amounts, origin, decimal)
