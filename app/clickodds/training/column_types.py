@@ -59,10 +59,11 @@ def _infer(column: Column, date_format: str | None) -> FeatureType:
     start = numbers.parse(column.values.head(_SAMPLE), column.decimal)
     if counts[:_SAMPLE][start.text].sum() <= max(1, _STRAY_SHARE * len(column.codes)):
         parsed = column.numbers
-        text_rows, number_rows = counts[parsed.text].sum(), counts[~parsed.text & ~parsed.missing].sum()
+        text_rows = int(counts[parsed.text].sum())
+        number_rows = int(counts[~parsed.text & ~parsed.missing].sum())
         if not text_rows and not number_rows:
             return "blank" if column.texts.n_unique() == 1 else "category"
-        few = text_rows <= max(number_rows >= 9, _STRAY_SHARE * (text_rows + number_rows))
+        few = text_rows <= max(int(number_rows >= 9), _STRAY_SHARE * (text_rows + number_rows))
         # Hexadecimal ids, where the commonest happens to be all digits, have many different texts.
         varied = parsed.text.sum() > max(3, len(parsed.text) / 2)
         if few and not varied:

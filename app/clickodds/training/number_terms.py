@@ -123,7 +123,7 @@ def may_be_ids(values: Floats, seen: Distribution) -> bool:
         return False
     _, inverse = np.unique(seen.values, return_inverse=True)
     mass = np.bincount(inverse, seen.mass)
-    return len(mass) > 2 and mass[mass > min(1.0, mass.min())].sum() >= 0.1 * mass.sum()
+    return len(mass) > 2 and bool(mass[mass > min(1.0, mass.min())].sum() >= 0.1 * mass.sum())
 
 
 def value_keys(values: Floats) -> Keys:
