@@ -20,7 +20,7 @@ from clickodds.solvers.objective import Control, Problem
 _TOLERANCES = 10 ** np.arange(2, -10, -0.25)
 # A method is dropped once a fit takes this many times the best peer's time.
 _PATIENCE = 2.5
-_LONGEST = 8
+_LONGEST = 15
 
 
 @dataclass

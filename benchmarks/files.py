@@ -102,7 +102,7 @@ def training():
 
         given, loose = (
             ours("`C=0.03 test_size=0`", C=0.03, test_size=0),
-            ours("the same with `tol=0.1`", C=0.03, test_size=0, tol=0.1),
+            ours("the same with `tol=0.3`", C=0.03, test_size=0, tol=0.3),
         )
         default = ours("all defaults")
         ours("1,000 rows, all defaults", data.click_file(1_000))
@@ -111,7 +111,7 @@ def training():
         best_of(lambda: vowpal.train(path.with_suffix(".vw"), "-l", 0.2))[0],
     )
     total, loss = converting + learning, log_loss(clicks, vowpal.predict(vowpal.convert(later)))
-    lead = f"{times(total / given)}; with `tol=0.1`, {times(total / loose)}"
+    lead = f"{times(total / given)}; with `tol=0.3`, {times(total / loose)}"
     rows.append(
         [f"Vowpal Wabbit, one pass ({converting:.1f} s of it converting)", total, f"{loss:.4f}", lead]
     )

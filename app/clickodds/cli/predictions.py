@@ -15,6 +15,7 @@ from clickodds.model.binding import bind_for_scoring, named_like, score_rows
 from clickodds.model.model import Model
 from clickodds.schemas.options import ReadOptions
 from clickodds.settings import Settings
+from clickodds.spelling import spelled
 from clickodds.threads import ahead
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
@@ -40,7 +41,7 @@ def write_predictions(
     out: BinaryIO,
 ) -> None:
     signature, source, done = model.signature, Source(path, str(path)), 0
-    classes = [str(label).lower() if isinstance(label, bool) else str(label) for label in signature.classes]
+    classes = list(map(spelled, signature.classes))
     header = as_plain_text(
         pl.Series(["row", "prediction", *(f"probability_{name}" for name in classes), *keep])
     )

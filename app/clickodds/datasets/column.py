@@ -13,6 +13,7 @@ import polars as pl
 from clickodds.datasets import numbers
 from clickodds.datasets.numbers import DecimalMark, Numbers
 from clickodds.kernels import Floats, Ints, Mask, ShortCodes, kernel
+from clickodds.spelling import spelled
 
 # What the file said the values were. `untyped` is a CSV cell, or anything else that may spell a number.
 Origin = Literal["untyped", "text", "boolean"]
@@ -53,10 +54,8 @@ class Column:
     def texts(self) -> pl.Series:
         """The values as a CSV file would hold them, unpadded; missing is the empty text."""
         if self.values.dtype == pl.Float64:
-            spelled = [
-                "" if x is None or x != x else str(int(x)) if x.is_integer() else repr(x) for x in self.values
-            ]
-            return pl.Series(spelled, dtype=pl.String)
+            texts = ["" if x is None or x != x else spelled(x) for x in self.values]
+            return pl.Series(texts, dtype=pl.String)
         return self.values.fill_null("").str.strip_chars(" \t\n\v\f\r")
 
     @cached_property

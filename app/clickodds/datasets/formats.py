@@ -1,17 +1,14 @@
 """Tell a file's format from its content, never from its name, and hand it to that format's reader."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, cast
-
-from xxhash import xxh3_128
 
 from clickodds import memory
+from clickodds.checksum import checksum
 from clickodds.datasets import columnar, delimited, libsvm, records, workbook
 from clickodds.datasets.source import Contents, Rules, Source
 from clickodds.datasets.unwrap import head, inflate, to_utf8
@@ -26,8 +23,7 @@ def open_source(source: Source, rules: Rules) -> Iterator[Contents]:
     with TemporaryDirectory(prefix="clickodds-", dir=rules.scratch) as scratch:
         source, compression = inflate(source, rules, Path(scratch, "inflated"))
         start, encoding = head(source), None
-        with source.path.open("rb") as file:
-            digest = None if rules.streaming else hashlib.file_digest(file, cast(Any, xxh3_128)).hexdigest()
+        digest = None if rules.streaming else checksum(source.path)
         format: str | None = rules.options.format
         format = format or next((name for magic, name in _MAGIC.items() if start.startswith(magic)), None)
         if start.startswith(b"\xd0\xcf\x11\xe0"):

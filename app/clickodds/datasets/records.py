@@ -13,6 +13,7 @@ from clickodds.datasets.header import INDEX_NAME
 from clickodds.datasets.source import LABELS_APART, Contents, Frame, Rules, Source, position_name
 from clickodds.errors import TooLarge, quote
 from clickodds.schemas.report import FileReading
+from clickodds.spelling import spelled
 
 _ROWS_PER_FRAME = 10_000
 
@@ -151,7 +152,7 @@ def _series(name: str, values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if list in kinds:
         lists = [
-            [_text(item) for item in (value if isinstance(value, list) else [value]) if item is not None]
+            [spelled(item) for item in (value if isinstance(value, list) else [value]) if item is not None]
             for value in values
         ]
         return pl.Series(name, lists, pl.List(pl.String))
@@ -163,8 +164,4 @@ def _series(name: str, values: list[Any]) -> pl.Series:
         and all(abs(value) < 2**53 for value in values if isinstance(value, int))
     ):
         return pl.Series(name, values, pl.Int64 if kinds == {int} else pl.Float64, strict=False)
-    return pl.Series(name, [None if value is None else _text(value) for value in values], pl.String)
-
-
-def _text(value: Any) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return pl.Series(name, [None if value is None else spelled(value) for value in values], pl.String)

@@ -13,6 +13,7 @@ from clickodds.datasets.numbers import decimal_mark
 from clickodds.datasets.source import CELLS_PER_FRAME, Contents, Frame, Rules, Source
 from clickodds.errors import quote, suggestion
 from clickodds.schemas.report import FileReading
+from clickodds.spelling import spelled
 from clickodds.threads import spans
 
 _SAMPLE_ROWS = 300
@@ -81,11 +82,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _text(cell: object) -> str:
-    if isinstance(cell, CellError):
-        return cell.value
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e21 else str(cell)
+    return cell.value if isinstance(cell, CellError) else spelled(cell)
 
 
 def _frames(rows: list[list[str]], layout: Layout, first: int) -> Iterator[Frame]:

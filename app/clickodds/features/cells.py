@@ -73,11 +73,6 @@ def text_keys(data: Bytes, offsets: Ints) -> Keys:
     return keys
 
 
-def level_text(value: str | int | float) -> str:
-    """The text of a level that came as a number: 7.0 is "7"."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-
-
 def level_keys(levels: Sequence[str]) -> Keys:
     encoded = [level.encode() for level in levels]
     return text_keys(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)]))

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from clickodds.errors import InvalidInput, quote, suggestion
-from clickodds.features.cells import level_text
 from clickodds.kernels import Ints, Matrix
 from clickodds.model.version import Version
 from clickodds.schemas.models import Coefficient, CoefficientPage
+from clickodds.spelling import spelled
 
 _Z_95 = 1.959963984540054  # the normal distribution's 97.5th percentile
 
@@ -129,7 +129,7 @@ class Coefficients:
             case "weekday":
                 return day_name[rank - 1]
             case "value":
-                return "" if math.isnan(number) else level_text(number)
+                return "" if math.isnan(number) else spelled(number)
             case "level" | "items":
                 return self._encoder.levels.at(start + rank - 1)
         return None

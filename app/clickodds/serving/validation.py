@@ -9,10 +9,10 @@ from pydantic_core import PydanticCustomError
 from typing_extensions import TypedDict
 
 from clickodds.errors import Fault, InvalidInput, listing, quote
-from clickodds.features.cells import level_text
 from clickodds.features.times import to_seconds
 from clickodds.schemas.base import checked
 from clickodds.schemas.signature import Feature, Signature
+from clickodds.spelling import spelled
 
 _Finite = Annotated[float, Field(allow_inf_nan=False)]
 _Number = Annotated[
@@ -33,7 +33,7 @@ def _level(value: object) -> str | bool | None:
             "This number is not exact enough to be an id. Send it as an integer or as text, "
             "or null for missing.",
         )
-    return level_text(value)
+    return spelled(value)
 
 
 def read_time(feature: Feature, value: object) -> float | None:
@@ -54,7 +54,7 @@ def read_list(feature: Feature, value: object) -> list[str]:
     if isinstance(value, str) and feature.delimiter:
         return value.split(feature.delimiter)
     levels = map(_level, value if isinstance(value, list) else [value])
-    return [str(level).lower() if isinstance(level, bool) else level for level in levels if level is not None]
+    return [spelled(level) for level in levels if level is not None]
 
 
 def _value_type(feature: Feature) -> Any:

@@ -1,15 +1,14 @@
 """A version as a folder: a JSON manifest and plain arrays, which workers map and so share."""
 
-import hashlib
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json
-from xxhash import xxh3_128
 
 import clickodds
+from clickodds.checksum import checksum
 from clickodds.errors import ArtifactError
 from clickodds.features.encoder import Encoder, Texts
 from clickodds.features.terms import Term
@@ -46,11 +45,6 @@ class Manifest(Schema):
     checksums: dict[str, str]
 
 
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return str(hashlib.file_digest(file, cast(Any, xxh3_128)).hexdigest())
-
-
 def write_arrays(trained: Trained, folder: Path) -> dict[str, str]:
     """The slow half of saving, which needs no version number yet. Returns the checksums."""
     encoder = trained.model.encoder
@@ -66,7 +60,7 @@ def write_arrays(trained: Trained, folder: Path) -> dict[str, str]:
     for path, array, (dtype, _) in zip(paths, arrays, _ARRAYS.values(), strict=True):
         np.save(path, np.ascontiguousarray(array, dtype), allow_pickle=False)
     disk.sync(*paths)
-    return {path.name: _checksum(path) for path in paths}
+    return {path.name: checksum(path) for path in paths}
 
 
 def write_manifest(trained: Trained, folder: Path, name: str, number: int, checksums: dict[str, str]) -> None:
@@ -84,7 +78,7 @@ def write_manifest(trained: Trained, folder: Path, name: str, number: int, check
     (folder / _MANIFEST).write_bytes(
         manifest.model_dump_json(indent=1, exclude_defaults=True).encode() + b"\n"
     )
-    (folder / _MANIFEST_CHECKSUM).write_text(_checksum(folder / _MANIFEST) + "\n")
+    (folder / _MANIFEST_CHECKSUM).write_text(checksum(folder / _MANIFEST) + "\n")
     disk.sync(folder / _MANIFEST, folder / _MANIFEST_CHECKSUM, folder)
 
 
@@ -103,7 +97,7 @@ def load(folder: Path, name: str | None = None) -> Version:
 
 def _load(folder: Path, name: str | None) -> Version:
     text = (folder / _MANIFEST).read_bytes()
-    if _checksum(folder / _MANIFEST) != (folder / _MANIFEST_CHECKSUM).read_text().strip():
+    if checksum(folder / _MANIFEST) != (folder / _MANIFEST_CHECKSUM).read_text().strip():
         raise ValueError(f"{_MANIFEST} does not match its checksum")
     document = from_json(text)
     if isinstance(document, dict) and document.get("format") != FORMAT:
@@ -140,7 +134,7 @@ def _load(folder: Path, name: str | None) -> Version:
 
 def _array(folder: Path, name: str, manifest: Manifest) -> NDArray[Any]:
     path = folder / f"{name}.npy"
-    if _checksum(path) != manifest.checksums.get(path.name):
+    if checksum(path) != manifest.checksums.get(path.name):
         raise ValueError(f"{path.name} does not match its checksum")
     array = np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
     if (array.dtype.str, array.ndim) != _ARRAYS[name] or not array.flags.c_contiguous:

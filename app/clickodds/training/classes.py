@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from clickodds.errors import DataError, listing, quote
-from clickodds.features.cells import level_text
 from clickodds.schemas.base import Label
+from clickodds.spelling import spelled
 
 _YES = {
     "true",
@@ -55,7 +55,7 @@ def as_number(text: str) -> int | float | None:
 
 def exact(label: Label) -> str:
     """One spelling for each label: 1, +1 and "1.0" agree."""
-    text = str(label).lower() if isinstance(label, bool) else level_text(label).strip()
+    text = spelled(label).strip()
     number = as_number(text)
     return text if number is None else str(number)
 
