@@ -127,8 +127,7 @@ def cliffs():
     uvicorn = (BIN / "uvicorn", "app.main:app")
     for title, settings in (
         ("a scoring token", {"scoring_token": "secret"}),
-        ("`uvicorn app.main:app`, which logs each request", {"command": uvicorn}),
-        ("the same with `--no-access-log`", {"command": (*uvicorn, "--no-access-log")}),
+        ("`uvicorn app.main:app`", {"command": uvicorn}),
     ):
         with service(**settings) as server:
             server.train(matrix_columns(X, Y), model="default")

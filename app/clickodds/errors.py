@@ -41,6 +41,10 @@ class Unavailable(ClickoddsError):
     """The service cannot do this now, through no fault of the request."""
 
 
+class DiskFull(Unavailable):
+    """The state folder has no room."""
+
+
 class Fault(TypedDict):
     loc: Sequence[str | int]
     msg: str

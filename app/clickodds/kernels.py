@@ -98,3 +98,9 @@ def borrowing(function: F) -> F:
 
 def sum_by(groups: ShortCodes | Ints, values: Floats, size: int = 0) -> Floats:
     return np.bincount(groups, values, size).astype(np.float64, copy=False)
+
+
+def ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """The ranges laid end to end, and where each begins and ends in the result."""
+    ends = np.concatenate([[0], np.cumsum(stops - starts)])
+    return np.repeat(starts - ends[:-1], stops - starts) + np.arange(ends[-1]), ends

@@ -20,6 +20,10 @@ class Settings(BaseSettings):
     required_models: Annotated[tuple[str, ...], NoDecode] = ()
     artifact: Path | None = None
     keep_alive_seconds: PositiveInt = 120
+    access_log: bool = False
+    keep_versions: PositiveInt | None = None
+    keep_jobs: PositiveInt = 1_000
+    drift_window_seconds: PositiveInt = 3_600
 
     max_body_size: ByteSize = ByteSize(16 * _MB)
     max_rows: PositiveInt = 100_000
@@ -29,6 +33,7 @@ class Settings(BaseSettings):
     max_columns: PositiveInt = 4_000
     max_classes: PositiveInt = 100
     max_queued_jobs: PositiveInt = 100
+    max_trainer_memory: ByteSize | None = None
 
     @field_validator("home")
     @classmethod

@@ -8,7 +8,7 @@ from tests.support.cli import clickodds
 from tests.support.data import shop
 from tests.support.server import Server
 
-OPEN = {"/predict", "/predict_proba", "/predict_log_proba", "/rank", "/healthz", "/readyz"}
+OPEN = {"/predict", "/predict_proba", "/predict_log_proba", "/rank", "/healthz", "/readyz", "/metrics"}
 EMPTY = {"instances": []}
 
 
@@ -60,7 +60,7 @@ def test_open_routes_show_no_training_value(tmp_path):
 def test_tokens_from_the_environment(tmp_path):
     with Server(tmp_path, token="admin-token", scoring_token="scoring-token") as server:
         scorer = {"Authorization": "bearer scoring-token"}
-        for path in OPEN - {"/healthz", "/readyz"}:
+        for path in OPEN - {"/healthz", "/readyz", "/metrics"}:
             assert server.anonymous.post(path, json=EMPTY).status_code == 401
             assert server.anonymous.post(path, json=EMPTY, headers=scorer).status_code == 200
             assert server.admin.post(path, json=EMPTY).status_code == 200

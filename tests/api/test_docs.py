@@ -53,8 +53,8 @@ def test_every_json_example_succeeds(server):
                 for item in operation.get("parameters", ())
                 if item["in"] == "path"
             }
-            if None in values.values() or path.endswith("rollback"):
-                continue  # these need a job, or two versions
+            if None in values.values() or path.endswith(("rollback", "versions")) or method == "delete":
+                continue  # these need a job, a file, or two versions
             for example in [item["value"] for item in body.get("examples", {}).values()] or [
                 body.get("example")
             ]:

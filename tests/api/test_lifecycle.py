@@ -21,7 +21,7 @@ SLOW = {"solver": "gd", "max_iter": 200_000, "tol": 0, "C": 1, "preprocess": "st
 
 def test_every_worker_swaps_with_no_failed_request(tmp_path):
     with Server(tmp_path, "--workers", "4") as server:
-        wait_for(lambda: server.log.read_text().count("Application startup complete") == 4)
+        server.workers(4)
         server.train(shop(), model="default")
         time.sleep(1)  # the promised limit; the demo would refuse BODY
         stop, replies = threading.Event(), []
@@ -153,8 +153,11 @@ def test_a_client_that_leaves_mid_body_leaves_nothing(server, path):
     part = '--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n' + "1,0\n" * 999
     with socket.create_connection(("127.0.0.1", server.port)) as connection:
         connection.sendall(f"{head}Content-Type: multipart/form-data; boundary=b\r\n\r\n{part}".encode())
-        wait_for(lambda: path != "/train" or list((server.home / "uploads").glob("receiving-*/*")))
-    wait_for(lambda: not list((server.home / "uploads").glob("receiving-*")))
+        wait_for(lambda: path != "/train" or list((server.home / "uploads").glob("*/*")))
+    wait_for(lambda: not list((server.home / "uploads").iterdir()))
+    assert "uploads" not in str(
+        [path.readlink() for path in Path(f"/proc/{server.process.pid}").glob("fd/*")]
+    )
     assert server.anonymous.get("/healthz").is_success and "Traceback" not in server.log.read_text()
 
 

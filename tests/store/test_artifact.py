@@ -17,7 +17,8 @@ def save(version, folder):
     return folder
 
 
-def test_a_saved_version_maps_its_arrays_and_scores_the_same(tmp_path):
+def test_a_saved_version_maps_its_arrays_and_scores_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr(artifact, "_MAPPED_BYTES", 100)
     loaded = artifact.load(save(MODEL.version, tmp_path))
     assert (loaded.name, loaded.number, loaded.record) == ("shop", 3, MODEL.version.record)
     assert isinstance(loaded.model.weights.base.base, mmap.mmap)

@@ -1,4 +1,4 @@
-import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -7,6 +7,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from clickodds.errors import Conflict, Unavailable
+from clickodds.jobs import publishing
 from clickodds.schemas.options import TrainOptions
 from clickodds.settings import Settings
 from clickodds.store import database
@@ -24,15 +25,15 @@ def state():
 
 
 def submit(state, model="a"):
-    with state.queue.reception() as folder:
+    with state.queue.shelf.new() as folder:
         return state.queue.submit(TrainOptions(model=model), folder, []).id
 
 
 def publish(state, claim):
-    def succeed(connection, number):
-        state.queue.succeed(connection, claim, number, MODEL.verdict, MODEL.report, [])
+    def succeed(connection, number, verdict):
+        state.queue.succeed(connection, claim, number, verdict, MODEL.report, [])
 
-    return state.registry.publish("a", MODEL.version, MODEL.verdict, succeed)
+    return state.registry.publish("a", MODEL.version, MODEL.verdict, None, also=succeed)[0]
 
 
 def expire(state):
@@ -87,9 +88,95 @@ def test_a_job_that_kills_its_trainer_fails_in_the_end_and_orderly_stops_do_not_
 
 def test_only_abandoned_uploads_are_swept(state):
     uploads, waiting = Settings().home / "uploads", submit(state)
-    for name in ("abandoned", "arriving"):
-        (uploads / name).mkdir()
-    for name in ("abandoned", waiting):
-        os.utime(uploads / name, (0, 0))
-    state.queue.sweep()
-    assert {path.name for path in uploads.iterdir()} == {"arriving", waiting}
+    (uploads / "abandoned").mkdir()
+    with state.queue.shelf.new() as arriving:
+        state.tidy()
+        assert {path.name for path in uploads.iterdir()} == {arriving.name, waiting}
+
+
+def test_an_artifact_is_swept_only_if_a_dead_process_was_changing_it(state):
+    store(state)
+    artifacts, marks = Settings().home / "artifacts", Settings().home / "changing" / "artifacts"
+    (stored,) = artifacts.iterdir()
+    for name in ("half-written", "from-before-a-restore"):
+        (artifacts / name).mkdir()
+    for name in ("half-written", stored.name):
+        (marks / name).touch()
+    state.tidy()
+    assert {path.name for path in artifacts.iterdir()} == {stored.name, "from-before-a-restore"}
+    assert not list(marks.iterdir())
+
+
+def store(state, verdict=MODEL.verdict):
+    return state.registry.publish("a", MODEL.version, verdict, state.registry.live_number("a"))[0]
+
+
+def numbers(state):
+    return [one.version for one in state.registry.model("a").versions]
+
+
+def test_retention_spares_the_live_and_the_previous_version(monkeypatch):
+    monkeypatch.setenv("CLICKODDS_KEEP_VERSIONS", "1")
+    with closing(State.open(Settings())) as state:
+        for promoted in (True, True, True, False, False):
+            store(state, MODEL.verdict.model_copy(update={"promoted": promoted}))
+        state.tidy()
+        assert numbers(state) == [5, 3, 2] and len(list(Settings().home.rglob("weights.npy"))) == 3
+        assert state.registry.rollback("a").live_version == 2
+
+
+def test_by_default_every_version_is_kept(state):
+    for _ in range(4):
+        store(state)
+    state.tidy()
+    assert numbers(state) == [4, 3, 2, 1]
+
+
+def test_a_rollback_passes_over_deleted_versions_and_the_live_one(state):
+    for _ in range(3):
+        store(state)
+    state.registry.promote("a", 2)
+    state.delete("a", 3)
+    assert state.registry.model("a").previous_version == state.registry.rollback("a").live_version == 1
+    with pytest.raises(Conflict, match="no earlier"):
+        state.registry.rollback("a")
+
+
+def test_a_pass_against_a_version_that_is_live_no_more_does_not_count(state):
+    store(state), store(state)
+    _, verdict = state.registry.publish("a", MODEL.version, MODEL.verdict, 1)
+    assert (verdict.reason_code, state.registry.live_number("a")) == ("live_changed", 2)
+
+
+def test_a_rollback_during_training_makes_it_start_from_the_new_live_version(state):
+    store(state), store(state)
+    bases = []
+
+    def make(live):
+        bases.append(live.number)
+        if len(bases) == 1:
+            state.registry.rollback("a")
+        return MODEL.version, MODEL.verdict
+
+    assert publishing.publish(state.registry, TrainOptions(model="a"), make)[1].promoted and bases == [2, 1]
+
+
+def test_old_jobs_go_and_their_counts_stay(monkeypatch):
+    monkeypatch.setenv("CLICKODDS_KEEP_JOBS", "2")
+    with closing(State.open(Settings())) as state:
+        waiting, ended = submit(state), [state.queue.cancel(submit(state)).id for _ in range(4)]
+        with state.engine.begin() as connection:
+            connection.execute(database.jobs.update().values(finished_at=database.jobs.c.finished_at - 100))
+        state.tidy()
+        assert [job.id for job in state.queue.recent(9, 0, None)] == [ended[3], ended[2], waiting]
+        assert state.queue.outcomes() == {("a", "cancelled"): 4}
+
+
+def test_racing_submissions_with_one_key_make_one_job(state):
+    def send(_):
+        with state.queue.shelf.new() as folder:
+            return state.queue.submit(TrainOptions(), folder, [], "monday").id
+
+    with ThreadPoolExecutor(8) as pool:
+        (job,) = set(pool.map(send, range(8)))
+    assert [path.name for path in (Settings().home / "uploads").iterdir()] == [job]

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,7 +11,7 @@ import numpy as np
 from clickodds.datasets.reader import read_table
 from clickodds.datasets.source import Rules, Source
 from clickodds.model.coefficients import Coefficients
-from clickodds.model.version import Version
+from clickodds.model.version import Trained, Version
 from clickodds.schemas.option_text import validated
 from clickodds.schemas.options import ReadOptions, ScoreOptions, TrainOptions
 from clickodds.schemas.scoring import PredictQuery
@@ -42,7 +43,7 @@ def texts(table):
 class Local:
     def __init__(self, trained, verdict):
         self.version = Version(
-            trained.model, trained.record, trained.curvature, trained.standard_errors, "local", 1, Path()
+            *(getattr(trained, field.name) for field in fields(Trained)), "local", 1, Path(), "local"
         )
         self.verdict, self.report, self.signature = verdict, trained.record.report, trained.model.signature
         self.scorer = Scorer(self.version, Settings()).warm()

@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.data import ROOT, content
 
@@ -90,6 +91,22 @@ class Server:
             with suppress(psutil.Error):
                 found += [child] * ("clickodds.jobs.trainer" in child.cmdline())
         return found
+
+    def workers(self, count):
+        """Wait until that many have started, since the log was begun."""
+        wait_for(lambda: self.log.read_text().count("Application startup complete") >= count)
+
+    def metrics(self):
+        """Each sample's value, by its name and then its labels' values in the order of their names."""
+        families = text_string_to_metric_families(self.admin.get("/metrics").raise_for_status().text)
+        return {
+            (
+                sample.name.removeprefix("clickodds_"),
+                *(sample.labels[name] for name in sorted(sample.labels)),
+            ): sample.value
+            for family in families
+            for sample in family.samples
+        }
 
     def upload(self, path, *files, **options):
         parts = [("file", (f"data{i or ''}.csv", content(data))) for i, data in enumerate(files)]

@@ -1,19 +1,19 @@
 """The FastAPI application."""
 
 import gc
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from time import perf_counter
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi_swagger import patch_fastapi
-from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
-from clickodds import __version__, memory
-from clickodds.api import errors, health, models, openapi, scoring, training
-from clickodds.api.service import Service, running
-from clickodds.errors import ClickoddsError
+from clickodds import __version__, logs, memory
+from clickodds.api import errors, health, lifecycle, models, monitoring, openapi, scoring, training
+from clickodds.api.service import NOTED, Service, running
 from clickodds.schemas.base import DEMO_MODEL
 from clickodds.settings import Settings
 
@@ -50,6 +50,9 @@ class Application(FastAPI):
             scoring.router(guarded=bool(settings.scoring_token)),
             training.router,
             models.router,
+            lifecycle.router,
+            monitoring.open_router,
+            monitoring.router,
             health.router,
         ):
             self.include_router(router)
@@ -58,6 +61,10 @@ class Application(FastAPI):
 
     @asynccontextmanager
     async def _lifespan(self) -> AsyncIterator[None]:
+        logs.configure()
+        # uvicorn's access log halves the rate, and shows queries. CLICKODDS_ACCESS_LOG gives ours.
+        access = logging.getLogger("uvicorn.access")
+        access.handlers, access.propagate = [], False
         with running(self._settings) as service:
             self._service = self.state.service = service
             # Imports leave some 300,000 objects, which every full collection would stall requests to walk.
@@ -70,15 +77,14 @@ class Application(FastAPI):
 
         If the operator has added middleware, it sees every request.
         """
-        route = scoring.ROUTES.get(scope["path"]) if scope.get("method") == "POST" else None
-        if route is None or self._service is None or self.user_middleware:
-            await super().__call__(scope, receive, send)
-            return
-        try:
-            body = await scoring.answer(route, self._service, scope, receive)
-        except (ClickoddsError, ClientDisconnect) as error:
-            await errors.error_response(error)(scope, receive, send)
-            return
+        if scope["type"] != "http" or self._service is None:
+            return await super().__call__(scope, receive, send)
+        route = scoring.ROUTES.get(scope["path"]) if scope["method"] == "POST" else None
+        if route is None or self.user_middleware:
+            return await self._route(self._service, scope, receive, send)
+        body = await scoring.answer(route, self._service, scope, receive)
+        if not isinstance(body, bytes):
+            return await body(scope, receive, send)
         await send(
             {
                 "type": "http.response.start",
@@ -86,7 +92,27 @@ class Application(FastAPI):
                 "headers": (_JSON, (b"content-length", b"%d" % len(body))),
             }
         )
-        await send({"type": "http.response.body", "body": body})
+        return await send({"type": "http.response.body", "body": body})
+
+    async def _route(self, service: Service, scope: Scope, receive: Receive, send: Send) -> None:
+        started, status = perf_counter(), 500
+
+        async def watch(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await super().__call__(scope, receive, watch)
+        except Exception:
+            # The handler has logged it. uvicorn would log its message too, which may quote the request.
+            if status != 500:
+                raise
+        finally:
+            if NOTED not in scope:
+                route = getattr(scope.get("route"), "path", "other")
+                changes = scope["method"] in ("POST", "DELETE") and route != "other"
+                service.note(scope, route, "", status, perf_counter() - started, log=changes)
 
     def openapi(self) -> dict[str, Any]:
         """With a scoring token set, even the names of a user's features stay out of it."""

@@ -25,6 +25,10 @@ def carries(scope: Scope, token: str) -> bool:
     return False
 
 
+def may_score(scope: Scope, scoring_token: str | None, admin_token: str) -> bool:
+    return not scoring_token or carries(scope, scoring_token) or carries(scope, admin_token)
+
+
 def require_admin(scope: Scope, token: str) -> None:
     if not carries(scope, token):
         raise Unauthorized(

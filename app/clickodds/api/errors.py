@@ -1,6 +1,7 @@
 """Errors as responses, in FastAPI's shape."""
 
-import errno
+import logging
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -10,6 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from clickodds import errors
 from clickodds.schemas.scoring import ErrorReply
+from clickodds.store.trouble import KINDS, trouble
 
 _STATUS: dict[type[Exception], int] = {
     errors.Unauthorized: 401,
@@ -17,10 +19,9 @@ _STATUS: dict[type[Exception], int] = {
     errors.Conflict: 409,
     errors.ArtifactError: 409,
     errors.TooLarge: 413,
-    errors.InvalidInput: 422,
-    errors.DataError: 422,
     errors.Busy: 429,
     errors.Unavailable: 503,
+    errors.DiskFull: 507,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "10"}}
 _MEANINGS = {
@@ -38,32 +39,36 @@ def declared(*codes: int) -> dict[int | str, dict[str, Any]]:
     return {code: {"model": ErrorReply, "description": _MEANINGS[code]} for code in codes}
 
 
-def _response(status: int, detail: object) -> Response:
-    return Response(orjson.dumps({"detail": detail}), status, _HEADERS.get(status), "application/json")
+def describe(error: Exception) -> tuple[int, str | Sequence[errors.Fault]]:
+    """The status, and a sentence or the faults. A bug is logged here."""
+    error = trouble(error) or error
+    if isinstance(error, errors.InvalidInput):
+        return 422, error.faults
+    if isinstance(error, errors.DataError):
+        return 422, [errors.Fault(loc=("body", "file"), msg=str(error), type="data_error")]
+    if isinstance(error, RequestValidationError):
+        # Less the input, which may be large, private, or NaN.
+        return 422, [errors.Fault(loc=one["loc"], msg=one["msg"], type=one["type"]) for one in error.errors()]
+    if isinstance(error, ClientDisconnect):
+        return 400, "The connection closed before the body had arrived."
+    if type(error) in _STATUS:
+        return _STATUS[type(error)], str(error)
+    logging.getLogger("clickodds").error("A request met a bug.", exc_info=error)
+    return 500, "The service met a bug. Its log has the traceback."
+
+
+def json_response(status: int, content: object) -> Response:
+    return Response(orjson.dumps(content), status, _HEADERS.get(status), "application/json")
 
 
 def error_response(error: Exception) -> Response:
-    if isinstance(error, errors.InvalidInput):
-        return _response(422, error.faults)
-    if isinstance(error, errors.DataError):
-        return _response(422, [errors.Fault(loc=("body", "file"), msg=str(error), type="data_error")])
-    if isinstance(error, RequestValidationError):
-        # Less the input, which may be large, private, or NaN.
-        return _response(
-            422, [{key: fault[key] for key in ("loc", "msg", "type")} for fault in error.errors()]
-        )
-    if isinstance(error, ClientDisconnect):
-        return _response(400, "The connection closed before the body had arrived.")
-    if isinstance(error, OSError):
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise error
-        return _response(507, "The disk of the state folder is full. Free some space, and send it again.")
-    return _response(_STATUS[type(error)], str(error))
+    status, detail = describe(error)
+    return json_response(status, {"detail": detail})
 
 
 def install(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
         return error_response(error)
 
-    for kind in (errors.ClickoddsError, RequestValidationError, ClientDisconnect, OSError):
+    for kind in (errors.ClickoddsError, RequestValidationError, ClientDisconnect, *KINDS, Exception):
         app.add_exception_handler(kind, handle)

@@ -19,7 +19,6 @@ from clickodds.schemas.models import (
     ModelList,
     PlotFormat,
     PlotKind,
-    Promotion,
     VersionInfo,
     VersionSummary,
 )
@@ -27,7 +26,7 @@ from clickodds.schemas.models import (
 router = admin_router("models")
 
 Number = Annotated[int, Path(ge=1, lt=2**31)]
-_VERSION = "/models/{name}/versions/{version}"
+VERSION = "/models/{name}/versions/{version}"
 _MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
 
 
@@ -35,7 +34,9 @@ def _fixed(service: Service) -> ModelInfo:
     """The demo, or the one artifact being served."""
     version = service.catalog.fixed.version
     summary = VersionSummary(version=version.number, created_at=None, reason=None, reason_code=None)
-    return ModelInfo(name=version.name, live_version=version.number, versions=[summary])
+    return ModelInfo(
+        name=version.name, live_version=version.number, previous_version=None, versions=[summary]
+    )
 
 
 @router.get("/models")
@@ -60,7 +61,7 @@ def get_model(name: ModelName, service: CurrentService) -> ModelInfo:
     return _fixed(service)
 
 
-@router.get(_VERSION, responses=declared(404, 503))
+@router.get(VERSION, responses=declared(404, 503))
 def get_version(name: ModelName, version: Number, service: CurrentService) -> VersionInfo:
     """A version's features, classes, options and report."""
     found = service.catalog.get(name, version).version
@@ -78,7 +79,7 @@ def get_version(name: ModelName, version: Number, service: CurrentService) -> Ve
     )
 
 
-@router.get(f"{_VERSION}/coefficients", responses=declared(404, 503))
+@router.get(f"{VERSION}/coefficients", responses=declared(404, 503))
 def get_coefficients(
     name: ModelName,
     version: Number,
@@ -97,7 +98,7 @@ def get_coefficients(
 
 
 @router.get(
-    f"{_VERSION}/plots/{{kind}}",
+    f"{VERSION}/plots/{{kind}}",
     response_class=Response,
     responses={
         200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}},
@@ -112,19 +113,3 @@ async def get_plot(
     return Response(
         await elsewhere(errands.plot, found.folder, found.name, kind, format), media_type=_MEDIA_TYPES[format]
     )
-
-
-@router.post("/models/{name}/promote", responses=declared(404, 409), max_body_size=10_000)
-def promote(name: ModelName, promotion: Promotion, service: CurrentService) -> ModelInfo:
-    """Make a stored version live, whatever the gate said of it."""
-    service.state.registry.promote(name, promotion.version)
-    service.catalog.refresh()
-    return service.state.registry.model(name)
-
-
-@router.post("/models/{name}/rollback", responses=declared(404, 409))
-def roll_back(name: ModelName, service: CurrentService) -> ModelInfo:
-    """Go back to the version that was live before this one."""
-    service.state.registry.roll_back(name)
-    service.catalog.refresh()
-    return service.state.registry.model(name)

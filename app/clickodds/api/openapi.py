@@ -7,7 +7,7 @@ from clickodds.api.scoring import ROUTES
 from clickodds.model.version import Version
 from clickodds.schemas.base import DEMO_MODEL
 from clickodds.schemas.option_text import REPEATED
-from clickodds.schemas.options import Options, ScoreOptions, TrainOptions
+from clickodds.schemas.options import Options, ScoreOptions, TrainOptions, UploadOptions
 from clickodds.schemas.signature import Feature
 
 Json = dict[str, Any]
@@ -42,6 +42,7 @@ def completed(document: Json, served: Version | None) -> Json:
     for path, kind in (("/train", TrainOptions), ("/score", ScoreOptions)):
         paths[path]["post"]["requestBody"] = _upload_body(kind, schemas)
         paths[path]["post"]["responses"]["422"] = paths["/predict"]["post"]["responses"]["422"]
+    paths["/models/{name}/versions"]["post"]["requestBody"] = _artifact_body()
     _json_body(paths, "/train")["example"] = _TRAINING_EXAMPLE
     _json_body(paths, "/models/{name}/promote")["example"] = {"version": 1}
     if served is not None:
@@ -82,6 +83,16 @@ def _upload_body(kind: type[Options], schemas: Json) -> Json:
                 "schema": options | {"required": ["instances"], "properties": rows | options["properties"]}
             },
         },
+    }
+
+
+def _artifact_body() -> Json:
+    file = {"type": "string", "format": "binary"}
+    promote = _form_field("promote", UploadOptions.model_json_schema()["properties"]["promote"])
+    form = {"type": "object", "required": ["file"], "properties": {"file": file, "promote": promote}}
+    return {
+        "required": True,
+        "content": {"multipart/form-data": {"schema": form}, "application/zip": {"schema": file}},
     }
 
 
@@ -126,13 +137,14 @@ def _add_examples(paths: Json, served: Version) -> None:
         _json_body(paths, path)["examples"] = {title: {"value": body} for title, body in bodies.items()}
     _json_body(paths, "/score")["example"] = {"instances": [row, row], "labels": signature.classes[:2]}
     for path, operations in paths.items():
-        stored = path.endswith(("promote", "rollback"))
-        examples = {
-            "name": "example" if stored else served.name,
-            "version": served.number,
-            "kind": "calibration",
-        }
-        for operation in operations.values():
+        for method, operation in operations.items():
+            # An example must never change or delete a model that is in use.
+            harmless = method == "get" and not path.endswith("history")
+            examples = {
+                "name": served.name if harmless else "example",
+                "version": served.number if harmless else 1,
+                "kind": "calibration",
+            }
             for parameter in operation.get("parameters", ()):
                 if parameter["in"] == "path" and parameter["name"] in examples:
                     parameter["example"] = examples[parameter["name"]]

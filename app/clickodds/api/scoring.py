@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from time import perf_counter
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import parse_qsl
 
@@ -9,9 +10,9 @@ from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 from starlette.types import Receive, Scope
 
-from clickodds.api.auth import BEARER, carries, require_admin
+from clickodds.api.auth import BEARER, may_score, require_admin
 from clickodds.api.bodies import chunks
-from clickodds.api.errors import declared
+from clickodds.api.errors import declared, error_response
 from clickodds.api.helper_process import LARGE_JSON, elsewhere
 from clickodds.api.service import Service
 from clickodds.errors import Unauthorized
@@ -68,31 +69,42 @@ def _query(kind: type[ScoringQuery], text: bytes) -> PredictQuery:
     return PredictQuery(**dict(query))
 
 
-async def answer(route: Route, service: Service, scope: Scope, receive: Receive) -> bytes:
-    settings = service.settings
-    if route is _ADMIN_ONLY:
-        require_admin(scope, service.admin_token)
-    elif settings.scoring_token and not (
-        carries(scope, settings.scoring_token) or carries(scope, service.admin_token)
-    ):
-        raise Unauthorized(
-            "Scoring needs the token in CLICKODDS_SCORING_TOKEN, sent as `Authorization: Bearer <token>`."
+async def answer(route: Route, service: Service, scope: Scope, receive: Receive) -> bytes | Response:
+    """The JSON of a success, or the whole response of an error."""
+    started, settings, model = perf_counter(), service.settings, ""
+    reply: bytes | Response
+    try:
+        if route is _ADMIN_ONLY:
+            require_admin(scope, service.admin_token)
+        elif not may_score(scope, settings.scoring_token, service.admin_token):
+            raise Unauthorized(
+                "Scoring needs the token in CLICKODDS_SCORING_TOKEN, sent as `Authorization: Bearer <token>`."
+            )
+        query = _query(route.query, scope["query_string"])
+        message = await receive()
+        body = message.get("body")
+        if body is None or message.get("more_body") or len(body) > settings.max_body_size:
+            body = b"".join(
+                [chunk async for chunk in chunks(scope, receive, settings, "max_body_size", message)]
+            )
+        scorer = service.catalog.loaded(query.model, query.version) or await to_thread.run_sync(
+            service.catalog.get, query.model, query.version
         )
-    query = _query(route.query, scope["query_string"])
-    message = await receive()
-    body = message.get("body")
-    if body is None or message.get("more_body") or len(body) > settings.max_body_size:
-        body = b"".join([chunk async for chunk in chunks(scope, receive, settings, "max_body_size", message)])
-    scorer = service.catalog.loaded(query.model, query.version) or await to_thread.run_sync(
-        service.catalog.get, query.model, query.version
-    )
-    if len(body) > LARGE_JSON:
-        return await elsewhere(
-            afar, route.method, scorer.version.folder, scorer.version.name, settings, body, query
-        )
-    if len(body) > _INLINE_BYTES:
-        return await to_thread.run_sync(route.method, scorer, body, query)
-    return route.method(scorer, body, query)
+        model = scorer.version.name
+        if len(body) > LARGE_JSON:
+            reply, totals = await elsewhere(
+                afar, route.method, scorer.version.folder, model, settings, body, query
+            )
+            service.meter.absorb(totals)
+        elif len(body) > _INLINE_BYTES:
+            reply = await to_thread.run_sync(route.method, scorer, body, query)
+        else:
+            reply = route.method(scorer, body, query)
+    except Exception as error:
+        reply = error_response(error)
+    status = 200 if isinstance(reply, bytes) else reply.status_code
+    service.note(scope, scope["path"], model, status, perf_counter() - started)
+    return reply
 
 
 def router(guarded: bool) -> APIRouter:
@@ -124,9 +136,7 @@ def _endpoint(route: Route) -> Callable[..., Any]:
 
         `null` means missing, and a category that training never saw contributes nothing.
         """
-        return Response(
-            await answer(route, request.app.state.service, request.scope, request.receive),
-            media_type="application/json",
-        )
+        reply = await answer(route, request.app.state.service, request.scope, request.receive)
+        return reply if isinstance(reply, Response) else Response(reply, media_type="application/json")
 
     return endpoint

@@ -1,11 +1,9 @@
 """Routes that take labelled data, and the jobs that they start."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from anyio import to_thread
-from fastapi import Query, Request, Response
+from fastapi import Header, Query, Request, Response
 
 from clickodds.api import uploads
 from clickodds.api.auth import admin_router
@@ -38,38 +36,42 @@ async def train(
     dry_run: Annotated[
         bool, Query(description="Show what is inferred from the data, and fit nothing.")
     ] = False,
+    idempotency_key: Annotated[
+        str | None,
+        Header(max_length=255, description="Sent again for the same model, it returns the first job."),
+    ] = None,
 ) -> Response:
     """Train a new version in the background. Follow the job at the `Location` of the reply.
 
     Only the data is required: the label, the column types and the penalty are worked out.
     """
-    queue = service.state.queue
+    queue, key = service.state.queue, idempotency_key or None
     if not dry_run:
-        await to_thread.run_sync(queue.check_room)
-    with queue.reception() as folder:
+        await to_thread.run_sync(queue.check_room, key)
+    async with service.reception() as folder:
         files, options = await uploads.receive(request, folder, TrainOptions, service.settings)
-        live = await to_thread.run_sync(_inherited_version, service, options)
-        resolved = resolve(options, live.record.options if live else None, "body")
-        if dry_run:
-            found = await elsewhere(
-                errands.inspect, files, resolved, live.model.signature if live else None, service.settings
-            )
-            return Response(found.model_dump_json(), media_type="application/json")
-        job = await to_thread.run_sync(queue.submit, options, folder, files)
+        if dry_run or not (job := await to_thread.run_sync(queue.repeated, options.model, key)):
+            live = await to_thread.run_sync(_inherited_version, service, options)
+            resolved = resolve(options, live.record.options if live else None, "body")
+            if dry_run:
+                signature = live.model.signature if live else None
+                found = await elsewhere(errands.inspect, files, resolved, signature, service.settings)
+                return Response(found.model_dump_json(), media_type="application/json")
+            job = await to_thread.run_sync(queue.submit, options, folder, files, key)
     location = f"{request.scope.get('root_path', '')}/jobs/{job.id}"
     return Response(job.model_dump_json(), 202, {"Location": location}, "application/json")
 
 
 def _inherited_version(service: Service, options: TrainOptions) -> Version | None:
-    inherits = options.inherit and options.model in service.state.registry.live_versions()
+    inherits = options.inherit and service.state.registry.live_number(options.model)
     return service.catalog.get(options.model, None).version if inherits else None
 
 
 @router.post("/score", responses=declared(404, 413, 503))
 async def score(request: Request, service: CurrentService) -> Score:
     """Measure a stored version on labelled data, sent as to `/train`."""
-    with service.writable.queue.reception() if service.writable else TemporaryDirectory() as folder:
-        files, options = await uploads.receive(request, Path(folder), ScoreOptions, service.settings)
+    async with service.reception() as folder:
+        files, options = await uploads.receive(request, folder, ScoreOptions, service.settings)
         version = (await to_thread.run_sync(service.catalog.get, options.model, options.version)).version
         return await elsewhere(errands.score, files, options, version.folder, version.name, service.settings)
 

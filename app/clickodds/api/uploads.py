@@ -1,7 +1,7 @@
 """Receive labelled data and options, as a multipart form or as JSON, straight into a folder."""
 
-import os
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,25 +9,23 @@ import msgspec
 from anyio import to_thread
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import Field, File, FormParser, parse_options_header
+from python_multipart.multipart import parse_options_header
 
 from clickodds.api.bodies import chunks
+from clickodds.api.forms import Form
 from clickodds.api.helper_process import LARGE_JSON, elsewhere
-from clickodds.errors import InvalidInput, quote
+from clickodds.errors import InvalidInput
 from clickodds.schemas.option_text import OptionsT, from_text, validated
+from clickodds.schemas.options import UploadOptions
 from clickodds.settings import Settings
 from clickodds.store.queue import Upload
 
-_MOST_FILES = 1_000
-_FORM_LIMITS = {
-    "MAX_FIELDS": 10_000,
-    "MAX_FIELD_SIZE": 100_000,
-    "MAX_MEMORY_FILE_SIZE": 0,
-    "UPLOAD_DELETE_TMP": False,
-}
 _HOW = (
     "Send the data as a multipart field named `file` (curl -F file=@clicks.csv), "
     "or as JSON with `instances` and `labels`."
+)
+_HOW_ARTIFACT = (
+    "Send the zip file as a multipart field named `file` (curl -F file=@model.zip), or as the body."
 )
 
 
@@ -35,17 +33,10 @@ async def receive(
     request: Request, folder: Path, kind: type[OptionsT], settings: Settings
 ) -> tuple[list[Upload], OptionsT]:
     """Options may also come in the query string."""
-    fields: dict[str, list[str]] = defaultdict(list)
-    for name, value in request.query_params.multi_items():
-        if name != "dry_run" or "mode" not in kind.model_fields:
-            fields[name].append(value)
-    media_type, parameters = parse_options_header(request.headers.get("content-type"))
-    if media_type == b"multipart/form-data":
-        files = await _form(request, folder, parameters.get(b"boundary"), fields, settings)
+    fields = _query(request, besides="dry_run" if "mode" in kind.model_fields else None)
+    if (files := await _form(request, folder, fields, settings, _HOW)) is not None:
         return files, from_text(kind, fields, "body")
-    with (path := folder / "body.json").open("wb") as file:
-        async for chunk in chunks(request.scope, request.receive, settings, "max_json_size"):
-            await to_thread.run_sync(file.write, chunk)
+    path = await _whole_body(request, folder, settings, "max_json_size")
     upload = Upload(path, "instances")
     given = await (
         elsewhere(_options_of, path)
@@ -57,53 +48,54 @@ async def receive(
     )
 
 
+async def receive_artifact(request: Request, folder: Path, settings: Settings) -> tuple[Path, UploadOptions]:
+    """As the one file of a form, or as the whole body."""
+    fields = _query(request)
+    files = await _form(request, folder, fields, settings, _HOW_ARTIFACT)
+    if files is not None and len(files) > 1:
+        raise InvalidInput.at("body", "file", msg="Send one artifact at a time.")
+    options = from_text(UploadOptions, fields, "body")
+    return files[0].path if files else await _whole_body(
+        request, folder, settings, "max_upload_size"
+    ), options
+
+
+def _query(request: Request, besides: str | None = None) -> dict[str, list[str]]:
+    fields: dict[str, list[str]] = defaultdict(list)
+    for name, value in request.query_params.multi_items():
+        if name != besides:
+            fields[name].append(value)
+    return fields
+
+
+async def _whole_body(request: Request, folder: Path, settings: Settings, limit: str) -> Path:
+    with (path := folder / "body").open("wb") as file:
+        async for chunk in chunks(request.scope, request.receive, settings, limit):
+            await to_thread.run_sync(file.write, chunk)
+    return path
+
+
 async def _form(
-    request: Request, folder: Path, boundary: bytes | None, fields: dict[str, list[str]], settings: Settings
-) -> list[Upload]:
-    files: list[Upload] = []
-    ended = []
-
-    def on_field(field: Field) -> None:
-        name = (field.field_name or b"").decode(errors="replace")
-        if name == "file" and field.value:
-            raise InvalidInput.at("body", "file", msg=f"`file` came as text, not as a file. {_HOW}")
-        fields[name].append((field.value or b"").decode(errors="replace"))
-
-    def on_file(file: File) -> None:
-        if file.in_memory:
-            file.flush_to_disk()
-        file.close()
-        if file.field_name != b"file":
-            raise InvalidInput.at(
-                "body",
-                "file",
-                msg="A file came in the field "
-                f"{quote((file.field_name or b'').decode(errors='replace'))}. {_HOW}",
-            )
-        if len(files) == _MOST_FILES:
-            raise InvalidInput.at("body", "file", msg=f"One request takes at most {_MOST_FILES:,} files.")
-        name = (file.file_name or b"file").decode(errors="replace")[-200:]
-        if file.file_name or file.size:
-            files.append(Upload(Path(os.fsdecode(file.actual_file_name or b"")), name))
-
+    request: Request, folder: Path, fields: dict[str, list[str]], settings: Settings, how: str
+) -> list[Upload] | None:
+    """None if the body is not a form. Its other fields are added to `fields`."""
+    media_type, parameters = parse_options_header(request.headers.get("content-type"))
+    if media_type != b"multipart/form-data":
+        return None
     try:
-        parser = FormParser(
-            "multipart/form-data",
-            on_field,
-            on_file,
-            lambda: ended.append(True),
-            boundary,
-            config={"UPLOAD_DIR": str(folder), **_FORM_LIMITS},
-        )
-        async for chunk in chunks(request.scope, request.receive, settings, "max_upload_size"):
-            await to_thread.run_sync(parser.write, chunk)
+        with ExitStack() as opened:
+            form = Form(parameters.get(b"boundary", b""), folder, opened, how)
+            async for chunk in chunks(request.scope, request.receive, settings, "max_upload_size"):
+                await to_thread.run_sync(form.write, chunk)
     except FormParserError as error:
         raise InvalidInput.at("body", msg=f"The multipart form is broken: {error}") from None
-    if not ended:
+    if not form.ended:
         raise InvalidInput.at("body", msg="The multipart form is cut short: its closing boundary is missing.")
-    if not files:
-        raise InvalidInput.at("body", "file", msg=f"There is no file. {_HOW}", type="missing")
-    return files
+    if not form.files:
+        raise InvalidInput.at("body", "file", msg=f"There is no file. {how}", type="missing")
+    for name, value in form.fields:
+        fields[name].append(value)
+    return form.files
 
 
 def _options_of(path: Path) -> dict[str, Any]:

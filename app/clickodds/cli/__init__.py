@@ -8,7 +8,7 @@ import sys
 import typer
 from pydantic import ValidationError
 
-from clickodds.cli import data, service, training
+from clickodds.cli import data, models, service, training
 from clickodds.errors import ClickoddsError
 
 app = typer.Typer(
@@ -24,10 +24,17 @@ for command in (
     data.predict,
     data.plot,
     data.sample,
+    models.models,
+    models.history,
+    models.promote,
+    models.rollback,
+    models.delete,
+    models.export,
+    models.import_,
     service.token,
     service.warm,
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def main() -> None:
@@ -51,3 +58,9 @@ def main() -> None:
         sys.exit(
             f"Error: {error.strerror or error}{f': {os.fsdecode(error.filename)}' if error.filename else ''}"
         )
+    except Exception as error:
+        from clickodds.store.trouble import trouble
+
+        if (known := trouble(error)) is None:
+            raise
+        sys.exit(f"Error: {known}")

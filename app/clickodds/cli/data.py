@@ -1,16 +1,14 @@
 """Commands that write files: scores, plots and the sample log."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clickodds.cli.flags import with_flags
+from clickodds.cli.flags import Number, with_flags
 from clickodds.errors import Conflict
+from clickodds.output import writing
 from clickodds.schemas.base import DEFAULT_MODEL, DEMO_MODEL
 from clickodds.schemas.models import PlotKind
 from clickodds.schemas.options import ReadOptions
@@ -20,9 +18,6 @@ if TYPE_CHECKING:
     from clickodds.model.version import Version
 
 Model = Annotated[str | None, typer.Option(help="Default: default, or until that exists the demo.")]
-Number = Annotated[
-    int | None, typer.Option("--version", min=1, max=2**31 - 1, help="Default: the live version.")
-]
 Artifact = Annotated[
     Path | None, typer.Option(exists=True, file_okay=False, help="Use this artifact, not the registry.")
 ]
@@ -40,32 +35,15 @@ def _version(settings: Settings, model: str | None, number: int | None, folder: 
             model is None
             and number is None
             and not settings.required_models
-            and DEFAULT_MODEL not in state.registry.live_versions()
+            and not state.registry.live_number(DEFAULT_MODEL)
         ):
             typer.echo("No default model has been trained, so this uses the demo.", err=True)
             model = DEMO_MODEL
         return (
             artifact.load_demo()
             if model == DEMO_MODEL
-            else artifact.load(state.registry.folder(model or DEFAULT_MODEL, number))
+            else state.registry.version(model or DEFAULT_MODEL, number)
         )
-
-
-@contextmanager
-def _writing(path: Path | None) -> Iterator[BinaryIO]:
-    """A file appears only when it is whole, so a failure leaves the earlier one as it was."""
-    if path is None:
-        yield sys.stdout.buffer
-    elif not path.parent.is_dir():
-        raise Conflict(f"There is no folder {path.parent} to write into.")
-    elif path.exists() and not path.is_file():
-        with path.open("wb") as device:
-            yield device
-    else:
-        with TemporaryDirectory(prefix=".clickodds-", dir=path.resolve().parent) as scratch:
-            with Path(scratch, "output").open("wb") as file:
-                yield file
-            Path(scratch, "output").replace(path.resolve())
 
 
 @with_flags(ReadOptions)
@@ -95,7 +73,7 @@ def predict(
         raise Conflict("The output would replace the input. Name another file.")
     settings = Settings()
     version = _version(settings, model, number, artifact)
-    with _writing(output) as out:
+    with writing(output) as out:
         write_predictions(file, options, version.model, keep or [], threshold, settings, out)
 
 
@@ -119,7 +97,7 @@ def plot(
         kind,
         "svg" if output.suffix.lower() == ".svg" else "png",
     )
-    with _writing(output) as out:
+    with writing(output) as out:
         out.write(image)
     typer.echo(f"Wrote {output}.", err=True)
 
@@ -140,6 +118,6 @@ def sample(
     path, content = file or output or Path("clicks.csv"), click_log(rows, seed).write_csv().encode()
     if path.is_file() and path.stat().st_size and path.read_bytes() != content:
         raise Conflict(f"{path} already holds something else. Name another file, or remove it.")
-    with _writing(path) as out:
+    with writing(path) as out:
         out.write(content)
     typer.echo(f"Wrote {rows:,} synthetic impressions to {path}.", err=True)

@@ -1,6 +1,6 @@
 """Reports and progress on a terminal. Names from the user's data are shown as plain text."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,9 +11,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 
 from clickodds.errors import listing, quote
-from clickodds.schemas.jobs import Verdict
+from clickodds.schemas.base import Schema
+from clickodds.schemas.models import Published
 from clickodds.schemas.report import Inspection, Report
-from clickodds.training.monitor import Monitor
 
 
 def _console(stderr: bool = False) -> Console:
@@ -25,14 +25,23 @@ def _printable(text: str) -> str:
 
 
 @contextmanager
-def progress() -> Iterator[Monitor]:
+def progress() -> Iterator[tuple[Callable[[str, float], None], Callable[[str], None]]]:
+    """What to call with a stage and the share done, and with a line of the log."""
     console = _console(stderr=True)
     columns = (TextColumn("{task.description:<10}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("starting", total=1)
-        yield Monitor(
-            lambda stage, share: bar.update(task, description=stage, completed=share), console.print
-        )
+        yield (lambda stage, share: bar.update(task, description=stage, completed=share), console.print)
+
+
+def listed(whole: Schema, as_json: bool, headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if as_json:
+        typer.echo(whole.model_dump_json(indent=2))
+        return
+    table = Table(*headings, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(_printable("" if cell is None else str(cell)) for cell in row))
+    _console().print(table if rows else "There are none yet.", soft_wrap=False)
 
 
 def inspection(found: Inspection, as_json: bool = False) -> None:
@@ -68,17 +77,26 @@ def inspection(found: Inspection, as_json: bool = False) -> None:
 
 
 def outcome(
-    model: str, version: int, report: Report, verdict: Verdict, output: Path | None, as_json: bool
+    published: Published, report: Report | None, output: Path | None = None, as_json: bool = False
 ) -> None:
+    """Exits with 3 if the version was held back."""
     if as_json:
-        result = {
-            "model": model,
-            "version": version,
-            **verdict.model_dump(),
-            "report": report.model_dump(mode="json"),
-        }
+        result = published.model_dump() | {"report": report and report.model_dump(mode="json")}
         typer.echo(orjson.dumps(result, option=orjson.OPT_INDENT_2))
-        return
+    else:
+        if report is not None:
+            _report(report)
+        state = (
+            f"Version {published.version} of {quote(published.model)} is "
+            f"{'live' if published.promoted else 'not live'}"
+        )
+        where = f"Written to {output}" if output else state
+        _console().print(f"{where}. {published.reason}", style="green" if published.promoted else "red")
+    if published.held_back:
+        raise typer.Exit(3)
+
+
+def _report(report: Report) -> None:
     inspection(report)
     console, metrics = _console(), report.metrics
     figures = {
@@ -94,9 +112,3 @@ def outcome(
         f"\nOn {rows} rows: "
         f"{', '.join(f'{name} {value:.4f}' for name, value in figures.items() if value is not None)}"
     )
-    where = (
-        f"Written to {output}"
-        if output
-        else f"Version {version} of {quote(model)} is {'live' if verdict.promoted else 'not live'}"
-    )
-    console.print(f"{where}. {verdict.reason}", style="green" if verdict.promoted else "red")

@@ -10,11 +10,17 @@ import typer
 from clickodds.schemas import options as schemas
 from clickodds.schemas.option_text import REPEATED, from_text
 
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Number = Annotated[
+    int | None, typer.Option("--version", min=1, max=2**31 - 1, help="Default: the live version.")
+]
+
 _PANELS: dict[type[schemas.Options], str] = {
     schemas.RunOptions: "Run",
     schemas.RoleOptions: "Columns",
     schemas.FitOptions: "Model",
     schemas.ReadOptions: "Reading",
+    schemas.UploadOptions: "Options",
 }
 
 

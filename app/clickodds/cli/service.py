@@ -1,5 +1,6 @@
 """Commands about the service itself."""
 
+import logging
 import os
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from clickodds import logs
 from clickodds.settings import Settings
 
 
@@ -28,8 +30,9 @@ def serve(
         from clickodds.store.artifact import load
 
         load(settings.artifact)  # so that a damaged one gets a message, not a traceback
-    typer.echo(
-        f"Try it at http://{host}:{port}/docs. For the admin token, run: {sys.argv[0]} token", err=True
+    logs.configure()
+    logging.getLogger("clickodds").info(
+        f"Try it at http://{host}:{port}/docs. For the admin token, run: {sys.argv[0]} token"
     )
     uvicorn.run(
         "clickodds.api.asgi:app",
@@ -39,7 +42,7 @@ def serve(
         timeout_keep_alive=settings.keep_alive_seconds,
         timeout_graceful_shutdown=8,
         timeout_worker_healthcheck=60,
-        access_log=False,
+        log_config=logs.configuration("uvicorn"),
         server_header=False,
         proxy_headers=False,
         ws="none",

@@ -1,13 +1,14 @@
 """Commands that learn from files, or look into them."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from clickodds.cli.flags import with_flags
-from clickodds.errors import Conflict
+from clickodds.cli.flags import AsJson, with_flags
+from clickodds.schemas.models import Published
 from clickodds.schemas.option_rules import resolve
 from clickodds.schemas.options import TrainOptions
 from clickodds.settings import Settings
@@ -15,7 +16,6 @@ from clickodds.settings import Settings
 Files = Annotated[
     list[Path], typer.Argument(exists=True, dir_okay=False, metavar="FILE...", help="Labelled data.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @with_flags(TrainOptions)
@@ -33,31 +33,28 @@ def train(
     """
     from clickodds.cli import display
     from clickodds.datasets.source import Source
+    from clickodds.jobs.publishing import publish
     from clickodds.store import artifact
     from clickodds.store.state import State
     from clickodds.training import pipeline
+    from clickodds.training.monitor import Monitor
 
     settings, sources = (
         Settings(),
         [Source(path, str(path) if len(files) > 1 else path.name) for path in files],
     )
-    if output is not None:
-        if output.exists() and any(output.iterdir()):
-            raise Conflict(f"{output} is not empty, and an artifact is never overwritten. Name a new folder.")
-        with display.progress() as monitor:
-            trained, verdict = pipeline.train(sources, options, None, settings, monitor)
-        output.mkdir(parents=True, exist_ok=True)
-        artifact.write_manifest(
-            trained, output, options.model, number := 1, artifact.write_arrays(trained, output)
-        )
-    else:
-        with closing(State.open(settings)) as state, display.progress() as monitor:
-            live = state.registry.live(options.model) if options.inherit else None
-            trained, verdict = pipeline.train(sources, options, live, settings, monitor)
-            number = state.registry.publish(options.model, trained, verdict)
-    display.outcome(options.model, number, trained.record.report, verdict, output, as_json)
-    if not verdict.promoted and verdict.reason_code not in ("not_requested", "already_learned"):
-        raise typer.Exit(3)
+    with display.progress() as advance:
+        make = partial(pipeline.train, sources, options, settings=settings, monitor=Monitor(*advance))
+        if output is not None:
+            artifact.check_free(output)
+            trained, verdict = make(None)
+            artifact.save(trained, output, options.model)
+            published = Published(model=options.model, version=1, **verdict.model_dump())
+        else:
+            with closing(State.open(settings)) as state:
+                trained, published = publish(state.registry, options, make)
+                state.registry.prune()
+    display.outcome(published, trained.record.report, output, as_json)
 
 
 @with_flags(TrainOptions)

@@ -12,7 +12,7 @@ import polars as pl
 
 from clickodds.datasets import numbers
 from clickodds.datasets.numbers import DecimalMark, Numbers
-from clickodds.kernels import Floats, Ints, Mask, ShortCodes, kernel
+from clickodds.kernels import Floats, Ints, Mask, ShortCodes, kernel, ranges
 from clickodds.spelling import spelled
 
 # What the file said the values were. `untyped` is a CSV cell, or anything else that may spell a number.
@@ -72,7 +72,7 @@ class Column:
     def item_positions(self, rows: Ints | slice) -> tuple[Ints, Ints]:
         """For a column of lists: where these rows' items are, and the `ends` of those rows taken alone."""
         assert self.ends is not None
-        return _ranges(self.ends[:-1][rows], self.ends[1:][rows])
+        return ranges(self.ends[:-1][rows], self.ends[1:][rows])
 
     def take(self, rows: Ints) -> "Column":
         picked, ends = (rows, None) if self.ends is None else self.item_positions(rows)
@@ -90,11 +90,5 @@ class Column:
             return self
         lists = self.texts.str.split(delimiter) if delimiter else self.texts.reshape((-1, 1)).arr.to_list()
         bounds = np.concatenate([[0], lists.list.len().to_numpy().cumsum(dtype=np.int64)])
-        codes, ends = _ranges(bounds[:-1][self.codes], bounds[1:][self.codes])
+        codes, ends = ranges(bounds[:-1][self.codes], bounds[1:][self.codes])
         return replace(self, values=lists.explode(), codes=codes.astype(np.uint32), ends=ends)
-
-
-def _ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-    """The ranges laid end to end, and where each begins and ends in the result."""
-    ends = np.concatenate([[0], np.cumsum(stops - starts)])
-    return np.repeat(starts - ends[:-1], stops - starts) + np.arange(ends[-1]), ends

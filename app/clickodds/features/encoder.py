@@ -66,7 +66,7 @@ class Encoder:
         terms = tuple(part.term for part in parts)
         keys = [np.zeros(term.size, np.uint64) if keys is None else keys for term, keys, _ in parts]
         levels = [Texts.empty(term.size) if levels is None else levels for term, _, levels in parts]
-        slots = np.zeros(sum(1 << _slot_bits(term) for term in terms if term.kind in KEYED), np.uint32)
+        slots = np.zeros(_slot_count(terms), np.uint32)
         encoder = cls(
             terms,
             np.concatenate([np.zeros(1, np.uint64), *keys]),
@@ -111,6 +111,15 @@ class Encoder:
     def dense_width(self) -> int:
         return sum(term.kind in DENSE for term in self.terms)
 
+    @cached_property
+    def vocabularies(self) -> dict[int, int]:
+        """For each feature whose values are looked up, the term that lists them."""
+        return {
+            term.feature: t
+            for t, term in enumerate(self.terms)
+            if term.kind in KEYED and term.kind != "cross"
+        }
+
     def part(self, t: int) -> Part:
         return Part(self.terms[t], self.keys[self.spans[t]], self.levels.part(self.spans[t]))
 
@@ -141,35 +150,13 @@ class Encoder:
             self.table, self.keys, self.slots, weights, batch.cells, batch.items, groups, group_count
         )
 
-    def flaw(self, forms: Sequence[str | None]) -> str | None:
-        """What would make the kernels, which check no bounds, go astray on features of these types."""
-        if (
-            self.width != 1 + sum(term.size for term in self.terms)
-            or len(self.levels.offsets) != self.width + 1
-        ):
-            return "its arrays do not match its terms"
-        if len(self.slots) != sum(1 << _slot_bits(term) for term in self.terms if term.kind in KEYED):
-            return "its lookup table has the wrong size"
-        for t, (term, row) in enumerate(zip(self.terms, self.table, strict=True)):
-            if term.feature >= len(forms) or forms[term.feature] not in _READS.get(
-                term.kind, ("number", "category", "time")
-            ):
-                return f"term {t} does not suit its feature"
-            if term.size != _SIZES.get(term.kind, term.size) or (term.kind in DENSE) != (
-                t < self.dense_width
-            ):
-                return f"term {t} has the wrong size or place"
-            if term.kind == "cross" and not all(self.dense_width <= parent < t for parent in term.parents):
-                return f"term {t} crosses terms that do not precede it"
-            if term.kind in KEYED:
-                slots = self.slots[row["slot"] : row["slot"] + (1 << row["bits"])]
-                if slots.max() >= self.width or slots.min() != 0:
-                    return f"the lookup table of term {t} is damaged"
-        return None
+    @property
+    def slot_count(self) -> int:
+        return _slot_count(self.terms)
 
 
-_SIZES = {"linear": 1, "log": 1, "missing": 1, "hour": 24, "weekday": 7}
-_READS = {"items": ("list", "sparse"), "hour": ("time",), "weekday": ("time",)}
+def _slot_count(terms: Sequence[Term]) -> int:
+    return sum(1 << _slot_bits(term) for term in terms if term.kind in KEYED)
 
 
 def _slot_bits(term: Term) -> int:

@@ -1,7 +1,7 @@
 """A term is one way in which a column, or a pair of columns, adds to the logit."""
 
 import sys
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -15,6 +15,7 @@ DENSE: tuple[Kind, ...] = ("linear", "log")
 KEYED: tuple[Kind, ...] = ("value", "level", "cross", "items")
 
 _LARGEST = sys.float_info.max
+_Index = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Term(Schema):
@@ -31,13 +32,13 @@ class Term(Schema):
     model_config = ConfigDict(allow_inf_nan=False)
 
     kind: Kind
-    feature: int = Field(ge=0)
-    size: int = Field(1, ge=0)
+    feature: _Index
+    size: _Index = 1
     fill: float = 0.0
     low: float = -_LARGEST
     high: float = _LARGEST
     center: float = 0.0
     scale: float = Field(1.0, gt=0)
-    parents: tuple[int, int] = (0, 0)
+    parents: tuple[_Index, _Index] = (0, 0)
     grain: int = Field(1, ge=1, lt=2**31)  # how many neighbouring steps a cross takes as one
     reference: str | None = None

@@ -1,15 +1,17 @@
 """Work that a request waits for. It runs in a helper process, which is where these imports happen."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
-from clickodds.schemas.models import PlotFormat, PlotKind
-from clickodds.schemas.options import ScoreOptions, TrainOptions
+from clickodds.schemas.models import PlotFormat, PlotKind, Published
+from clickodds.schemas.options import ScoreOptions, TrainOptions, UploadOptions
 from clickodds.schemas.report import Inspection, Score
 from clickodds.schemas.signature import Signature
 from clickodds.settings import Settings
 from clickodds.store import artifact
 from clickodds.store.queue import Upload
+from clickodds.store.state import State
 
 
 def inspect(
@@ -40,3 +42,10 @@ def plot(folder: Path, name: str, kind: PlotKind, format: PlotFormat) -> bytes:
     from clickodds.plots import render
 
     return render(artifact.load(folder, name), kind, format)
+
+
+def upload(path: Path, name: str, options: UploadOptions, settings: Settings) -> Published:
+    from clickodds.jobs import publishing
+
+    with closing(State.open(settings)) as state:
+        return publishing.upload(state.registry, path, name, options, settings, path.parent)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 
@@ -10,11 +11,17 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from clickodds.datasets.source import Source
 from clickodds.errors import ClickoddsError
+from clickodds.jobs.publishing import publish
+from clickodds.model.version import Trained
+from clickodds.schemas.base import DEFAULT_MODEL
+from clickodds.schemas.jobs import Verdict
+from clickodds.schemas.models import Published
 from clickodds.schemas.option_text import validated
 from clickodds.schemas.options import TrainOptions
 from clickodds.settings import Settings
 from clickodds.store.queue import Claim
 from clickodds.store.state import State
+from clickodds.store.trouble import trouble
 from clickodds.training.monitor import Monitor
 from clickodds.training.pipeline import train
 
@@ -28,9 +35,12 @@ class _Progress:
     def __init__(self) -> None:
         self.stage, self.share = "reading", 0.0
         self.log: deque[str] = deque(maxlen=_LOG_LINES)
+        self.news = threading.Event()
 
     def advance(self, stage: str, share: float) -> None:
-        self.stage, self.share = stage, max(self.share, round(share, 3))
+        before, self.stage, self.share = self.stage, stage, max(self.share, round(share, 3))
+        if stage != before:
+            self.news.set()
 
 
 def run(claim: Claim, state: State, settings: Settings, abandon: Callable[[], None]) -> None:
@@ -38,7 +48,7 @@ def run(claim: Claim, state: State, settings: Settings, abandon: Callable[[], No
     progress, fitted = _Progress(), threading.Event()
 
     def beat() -> None:
-        while not fitted.wait(_HEARTBEAT):
+        while not fitted.is_set():
             try:
                 if (
                     not state.queue.renew(claim, progress.stage, progress.share, list(progress.log))
@@ -46,36 +56,56 @@ def run(claim: Claim, state: State, settings: Settings, abandon: Callable[[], No
                 ):
                     abandon()
             except SQLAlchemyError:
-                logger.exception("The lease of job %s could not be renewed.", claim.id)
+                logger.warning("A job's lease could not be renewed.", extra={"job": claim.id})
+            progress.news.wait(_HEARTBEAT)
+            progress.news.clear()
 
-    heart = threading.Thread(target=beat, daemon=True)
+    heart, started = threading.Thread(target=beat, daemon=True), time.monotonic()
     heart.start()
-    error = None
+    about, error = {"job": claim.id, "model": claim.options.get("model", DEFAULT_MODEL)}, None
+    logger.info("A job started.", extra=about)
     try:
-        _train(claim, state, settings, progress)
+        about |= _train(claim, state, settings, progress).model_dump(exclude={"reason"})
     except ClickoddsError as refusal:
         error = str(refusal)
     except MemoryError:
         error = "The trainer ran out of memory. Send less data, or give it more memory."
-    except OSError as failure:
-        error = f"The state folder could not be read or written: {failure.strerror or failure}."
-    except Exception as bug:
-        logger.exception("Job %s failed.", claim.id)
-        error = f"Training failed unexpectedly ({type(bug).__name__}). The service's log has the traceback."
-    fitted.set()
-    heart.join()
+    except Exception as failure:
+        if known := trouble(failure):
+            error = str(known)
+        else:
+            logger.exception("A job met a bug.", extra=about)
+            error = (
+                f"Training failed unexpectedly ({type(failure).__name__}). "
+                "The service's log has the traceback."
+            )
+    finally:
+        fitted.set()
+        progress.news.set()
+        heart.join()
     if error is not None:
         state.queue.fail(claim, error, list(progress.log))
+    # The error itself may quote the data, so it stays on the job.
+    about["seconds"] = round(time.monotonic() - started, 3)
+    if error is None:
+        logger.info("A job succeeded.", extra=about)
+    else:
+        logger.warning("A job failed.", extra=about)
 
 
-def _train(claim: Claim, state: State, settings: Settings, progress: _Progress) -> None:
-    options = validated(TrainOptions, claim.options)
-    live = state.registry.live(options.model) if options.inherit else None
-    sources, monitor = [Source(*file) for file in claim.files], Monitor(progress.advance, progress.log.append)
-    trained, verdict = train(sources, options, live, settings, monitor, claim.folder)
+def _train(claim: Claim, state: State, settings: Settings, progress: _Progress) -> Published:
+    options, folder = validated(TrainOptions, claim.options), state.queue.shelf.get(claim.id)
+    sources = [Source(folder / stored, name) for stored, name in claim.files]
+    monitor = Monitor(progress.advance, progress.log.append)
 
-    def succeed(connection: Connection, number: int) -> None:
+    def succeed(connection: Connection, number: int, trained: Trained, verdict: Verdict) -> None:
         state.queue.succeed(connection, claim, number, verdict, trained.record.report, list(progress.log))
 
-    state.registry.publish(options.model, trained, verdict, succeed)
-    state.queue.discard_files(claim.id)
+    _, published = publish(
+        state.registry,
+        options,
+        lambda live: train(sources, options, live, settings, monitor, folder),
+        also=succeed,
+    )
+    state.queue.shelf.settle(claim.id)
+    return published

@@ -5,10 +5,10 @@ import subprocess
 import sys
 import threading
 import uuid
-
-from filelock import FileLock, Timeout
+from contextlib import suppress
 
 from clickodds.settings import Settings
+from clickodds.store import disk
 from clickodds.store.queue import Queue
 
 logger = logging.getLogger("clickodds")
@@ -32,20 +32,25 @@ class Supervisor:
         self._thread.join()
 
     def _run(self) -> None:
-        lock, pause = FileLock(self._settings.home / "trainer.lock", blocking=False), _TICK
+        pause = _TICK
         while not self._stopping.wait(pause):
             pause = _PAUSE_AFTER_CRASH
             try:
-                with lock:
+                with disk.locked(self._settings.home / "trainer.lock", wait=False):
                     pause = _PAUSE_AFTER_CRASH if self._run_trainer() else 0
-            except Timeout:
+            except BlockingIOError:
                 continue
             except Exception:
                 logger.exception("The trainer could not be run.")
 
     def _run_trainer(self) -> bool:
         """Returns whether it crashed."""
-        owner = uuid.uuid4().hex
+        owner, record = uuid.uuid4().hex, self._settings.home / "trainer.owner"
+        # We hold the lock, so the last trainer here is dead, and its job need not wait for its lease to end.
+        with suppress(OSError):
+            self._queue.release(record.read_text(), crashed=True)
+        with suppress(OSError):
+            record.write_text(owner)
         # Its own process group keeps Ctrl-C from it. It exits when its input closes, as when we are killed.
         command = [sys.executable, "-P", "-m", "clickodds.jobs.trainer", owner]
         with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0, bufsize=0) as trainer:
@@ -58,6 +63,6 @@ class Supervisor:
             crashed = bool(trainer.returncode) and not self._stopping.is_set()
             trainer.kill()
         if crashed:
-            logger.error("The trainer exited with code %s, and will be started again.", trainer.returncode)
+            logger.error("The trainer died, and will be started again.", extra={"code": trainer.returncode})
         self._queue.release(owner, crashed)
         return crashed

@@ -89,18 +89,27 @@ class Bound:
 
 
 class Binding:
-    """A feature that the table lacks is missing in every row. `advice` follows a complaint about a number."""
+    """A feature that the table lacks is missing in every row. `advice` follows a complaint about a number.
 
-    def __init__(self, table: Table, features: Sequence[Feature], advice: str = "") -> None:
-        self.features = features
-        self.bound = in_parallel(
-            lambda feature: (
-                Bound.of(table, feature, advice)
-                if feature.name in table.columns and not feature.unused
-                else None
-            ),
-            features,
+    Columns that `like`, a binding of the same table, reads in the same way are not read again.
+    """
+
+    def __init__(
+        self, table: Table, features: Sequence[Feature], advice: str = "", like: "Binding | None" = None
+    ) -> None:
+        def reading(feature: Feature) -> Feature:
+            return feature.model_copy(update={"optional": False})
+
+        def bind(feature: Feature) -> Bound | None:
+            if feature.name not in table.columns or feature.unused:
+                return None
+            return read.get(reading(feature)) or Bound.of(table, feature, advice)
+
+        self.features: Sequence[Feature] = features
+        read: dict[Feature, Bound | None] = (
+            dict(zip(map(reading, like.features), like.bound, strict=True)) if like else {}
         )
+        self.bound: list[Bound | None] = in_parallel(bind, features)
 
     def spans(self, rows: int, width: int = 0) -> list[slice]:
         """Runs of rows small enough to stay in cache. An odd size keeps columns on different cache lines."""

@@ -48,6 +48,10 @@ class Model:
         )
 
     @cached_property
+    def list_features(self) -> list[int]:
+        return [term.feature for term in self.encoder.terms if term.kind == "items"]
+
+    @cached_property
     def _groups(self) -> Ints:
         places = {name: place for place, name in enumerate(self.contributors)}
         return np.array([places[self.term_name(t)] for t in range(len(self.encoder.terms))], np.int64)

@@ -4,31 +4,40 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, NonNegativeFloat, PositiveFloat
 
-from clickodds.kernels import Floats
+from clickodds.kernels import Codes, Floats
 from clickodds.model.model import Model
+from clickodds.model.profile import Profile
 from clickodds.schemas.base import Schema
 from clickodds.schemas.models import PlotKind
 from clickodds.schemas.report import Charts, Report
 
 
 class Record(Schema):
+    """A model converted from scikit-learn has only a `profile`, with no shares in it."""
+
     model_config = ConfigDict(allow_inf_nan=False)
 
-    options: dict[str, Any]  # given or inherited; never tuned values
-    strengths: list[float]  # each term's ridge, as tuned
-    digests: list[str]  # of the files that the weights have learned from
-    report: Report
-    charts: Charts
+    profile: Profile
+    options: dict[str, Any] = {}  # given or inherited; never tuned values
+    strengths: list[NonNegativeFloat] = []  # each term's ridge, as tuned
+    digests: list[str] = []  # of the files that the weights have learned from
+    observations: PositiveFloat = 1.0  # how many independent, equal rows the data was worth
+    auc_error: NonNegativeFloat = 0.0  # the standard error of the report's AUC
+    report: Report | None = None
+    charts: Charts | None = None
 
     @property
     def plots(self) -> list[PlotKind]:
+        report, charts = self.report, self.charts
+        if report is None or charts is None:
+            return ["coefficients"]
         material: dict[PlotKind, object] = {
-            "data": self.charts.scatter and self.charts.scatter.points,
-            "path": self.report.path,
-            "history": self.report.history,
-            "roc": any(self.charts.roc),
+            "data": charts.scatter and charts.scatter.points,
+            "path": report.path,
+            "history": report.history,
+            "roc": any(charts.roc),
             "calibration": True,
             "coefficients": self.strengths,
         }
@@ -41,6 +50,7 @@ class Trained:
     record: Record
     curvature: Floats  # per weight: the Hessian diagonal of all the data learned from, which updates build on
     standard_errors: Floats  # per weight, in the user's units; empty unless the fit was unpenalised
+    fingerprints: Codes  # of the rows learned from: see `training.fingerprints`
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,3 +58,4 @@ class Version(Trained):
     name: str
     number: int
     folder: Path
+    identity: str  # the checksum of its manifest

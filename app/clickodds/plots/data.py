@@ -17,7 +17,11 @@ _MOST_LEGEND_CLASSES = 8
 
 
 def draw(figure: Figure, version: Version) -> None:
-    scatter, model, axes = version.record.charts.scatter, version.model, figure.subplots()
+    scatter, model, axes = (
+        version.record.charts.scatter if version.record.charts else None,
+        version.model,
+        figure.subplots(),
+    )
     assert scatter is not None
     points, labels = np.array(scatter.points), np.array(scatter.labels)
     if len(scatter.features) == 1:

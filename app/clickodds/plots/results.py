@@ -14,12 +14,17 @@ _BARS = 20
 _MOST_CURVES = 8
 
 
+def _report(version: Version) -> Report:
+    assert version.record.report is not None
+    return version.record.report
+
+
 def _rows(report: Report) -> str:
     return "held-out rows" if report.evaluated_on == "held_out" else "training rows"
 
 
 def path(figure: Figure, version: Version) -> None:
-    report = version.record.report
+    report = _report(version)
     top, bottom = figure.subplots(2, sharex=True)
     for axes, field, colour in ((top, "accuracy", "C0"), (bottom, "log_loss", "C1")):
         axes.semilogx(
@@ -38,7 +43,7 @@ def path(figure: Figure, version: Version) -> None:
 
 
 def history(figure: Figure, version: Version) -> None:
-    epochs, panels = version.record.report.history, figure.subplots(3, sharex=True)
+    epochs, panels = _report(version).history, figure.subplots(3, sharex=True)
     figure.set_figheight(6.5)
     for axes, field, name in zip(
         panels, ("loss", "accuracy", "auc"), ("log loss", "accuracy", "AUC"), strict=True
@@ -51,14 +56,15 @@ def history(figure: Figure, version: Version) -> None:
                 )
         axes.set_ylabel(name)
         axes.ticklabel_format(useOffset=False)
-    panels[0].set_title(f"Training curves ({version.record.report.convergence.solver})")
+    panels[0].set_title(f"Training curves ({_report(version).convergence.solver})")
     panels[0].legend()
     panels[-1].set_xlabel("epoch")
     panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def roc(figure: Figure, version: Version) -> None:
-    report, curves, axes = version.record.report, version.record.charts.roc, figure.subplots()
+    assert version.record.charts is not None
+    report, curves, axes = _report(version), version.record.charts.roc, figure.subplots()
     figure.set_figwidth(5.6)
     for curve, label in list(zip(curves, report.classes[-len(curves) :], strict=True))[:_MOST_CURVES]:
         if curve:
@@ -76,7 +82,7 @@ def roc(figure: Figure, version: Version) -> None:
 
 
 def calibration(figure: Figure, version: Version) -> None:
-    report, axes = version.record.report, figure.subplots()
+    report, axes = _report(version), figure.subplots()
     figure.set_figwidth(5.6)
     predicted, observed = np.transpose(
         [(part.predicted, part.observed) for part in report.metrics.reliability]

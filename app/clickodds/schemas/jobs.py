@@ -7,6 +7,7 @@ from clickodds.schemas.base import Schema
 from clickodds.schemas.report import Report
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Outcome = Literal["promoted", "held_back", "not_promoted", "failed", "cancelled"]
 ReasonCode = Literal[
     "passed",
     "forced",
@@ -15,6 +16,11 @@ ReasonCode = Literal[
     "worse_than_base_rate",
     "new_leak",
     "breaks_clients",
+    "click_rate_shift",
+    "lost_signal",
+    "badly_calibrated",
+    "worse_than_live",
+    "live_changed",
     "already_learned",
 ]
 
@@ -25,6 +31,11 @@ class Verdict(Schema):
     promoted: bool
     reason: str
     reason_code: ReasonCode
+
+    @property
+    def held_back(self) -> bool:
+        """Whether it stays off for a reason that someone should look into."""
+        return not self.promoted and self.reason_code not in ("not_requested", "already_learned")
 
 
 class JobSummary(Schema):

@@ -4,11 +4,12 @@ from typing import Any, Literal
 from pydantic import Field
 
 from clickodds.schemas.base import Label, Schema, VersionNumber
-from clickodds.schemas.jobs import ReasonCode
+from clickodds.schemas.jobs import ReasonCode, Verdict
 from clickodds.schemas.report import Report
 from clickodds.schemas.signature import Feature
 
 PlotKind = Literal["data", "path", "history", "roc", "calibration", "coefficients"]
+Action = Literal["trained", "uploaded", "promoted", "rolled_back", "deleted"]
 PlotFormat = Literal["svg", "png"]
 
 
@@ -22,11 +23,29 @@ class VersionSummary(Schema):
 class ModelInfo(Schema):
     name: str
     live_version: int | None
+    previous_version: int | None = Field(description="The one that a rollback would make live.")
     versions: list[VersionSummary] = Field(description="Newest first.")
 
 
 class ModelList(Schema):
     models: list[ModelInfo]
+
+
+class Event(Schema):
+    at: datetime
+    action: Action
+    version: int = Field(description="For a rollback, the version that is live again.")
+    reason: str
+
+
+class History(Schema):
+    model: str
+    events: list[Event] = Field(description="Newest first.")
+
+
+class Published(Verdict):
+    model: str
+    version: int
 
 
 class VersionInfo(Schema):
@@ -38,7 +57,7 @@ class VersionInfo(Schema):
     features: list[Feature] = Field(description="In vector order.")
     options: dict[str, Any] = Field(description="The options that were given or inherited.")
     plots: list[PlotKind] = Field(description="The plots that it has.")
-    report: Report
+    report: Report | None = Field(description="Null for a model converted from scikit-learn.")
 
 
 class Promotion(Schema):

@@ -12,6 +12,9 @@ Penalty = Literal["l2", "l1", "elasticnet", "none"]
 Strength = Annotated[float, Field(ge=1e-12, le=1e20)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
+Promote = Annotated[
+    Literal["auto", "always", "never"], Field(description="auto: go live if the new version passes the gate.")
+]
 
 MOST_PATH_VALUES = 1_000
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -132,9 +135,7 @@ class RunOptions(Options):
 
     model: ModelName = Field(DEFAULT_MODEL, description="Name of the model to train.")
     test_size: Share = Field(0.2, description="Share of rows held out for the report and the gate.")
-    promote: Literal["auto", "always", "never"] = Field(
-        "auto", description="auto: go live if the new version passes the gate."
-    )
+    promote: Promote = "auto"
     inherit: bool = Field(True, description="Keep the live version's columns, classes and modelling options.")
     mode: Literal["full", "update"] = Field("full", description="update: learn on top of the live version.")
     decay: float = Field(0.9, ge=0, le=1, description="update: share of the live version's evidence to keep.")
@@ -168,6 +169,12 @@ class TrainOptions(ReadOptions, FitOptions, RoleOptions, RunOptions):
     def learns_curves(self) -> bool:
         """Curves overlap with each other, so only a penalty makes their weights unique."""
         return self.preprocess == "auto" and self.penalty != "none"
+
+
+class UploadOptions(Options):
+    """For an artifact."""
+
+    promote: Promote = "auto"
 
 
 class ScoreOptions(ReadOptions):

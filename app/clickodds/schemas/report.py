@@ -1,5 +1,6 @@
 """What a training run found."""
 
+import math
 from typing import Literal
 
 from pydantic import Field
@@ -49,7 +50,7 @@ class Inspection(Schema):
 class ReliabilityBin(Schema):
     predicted: float
     observed: float
-    weight: float
+    weight: float = Field(gt=0)
 
 
 class Metrics(Schema):
@@ -62,8 +63,25 @@ class Metrics(Schema):
     auc: float | None
     pr_auc: float | None = Field(description="Average precision.")
     predicted_over_observed: float | None = Field(description="Predicted clicks over observed clicks.")
-    confusion_matrix: list[list[float]] = Field(description="Rows are true classes; columns, predicted.")
-    reliability: list[ReliabilityBin] = Field(description="Up to ten bins of equal weight, by probability.")
+    confusion_matrix: list[list[float]] = Field(
+        min_length=2, description="Rows are true classes; columns, predicted."
+    )
+    reliability: list[ReliabilityBin] = Field(
+        min_length=1, description="Up to ten bins of equal weight, by probability."
+    )
+
+    def miscalibration(self, observations: float) -> float:
+        """The mean gap between predicted and observed, less two standard errors, as a share of the rate.
+
+        The rate is that of all classes but the commonest.
+        """
+        gaps = 0.0
+        for part in self.reliability:
+            spread = max(part.predicted * (1 - part.predicted), part.observed * (1 - part.observed))
+            error = math.sqrt(max(spread, 0) * self.weight / (part.weight * observations))
+            gaps += part.weight * max(0.0, abs(part.predicted - part.observed) - 2 * error)
+        rarer = self.weight - max(map(sum, self.confusion_matrix))
+        return gaps / rarer if rarer > 1e-9 * self.weight else 0.0
 
 
 class Convergence(Schema):

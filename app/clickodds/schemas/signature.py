@@ -34,3 +34,8 @@ class Signature(Schema):
     @property
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
+
+    @property
+    def used(self) -> list[int]:
+        """The places of the features that contribute."""
+        return [i for i, feature in enumerate(self.features) if not feature.unused]

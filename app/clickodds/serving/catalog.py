@@ -2,38 +2,45 @@
 
 import logging
 import threading
-from functools import lru_cache
+from contextlib import suppress
 
 from clickodds.errors import ArtifactError, NotFound, Unavailable, quote
+from clickodds.model.version import Version
 from clickodds.schemas.base import DEFAULT_MODEL, DEMO_MODEL
+from clickodds.serving.meter import Meter
 from clickodds.serving.scorer import Scorer
 from clickodds.settings import Settings
 from clickodds.store import artifact
-from clickodds.store.registry import Registry
+from clickodds.store.registry import Pointer, Registry
+from clickodds.store.trouble import trouble
 
 logger = logging.getLogger("clickodds")
 
 _POLL = 0.1
+_PAUSE_AFTER_TROUBLE = 1.0
 _PINNED_VERSIONS = 16
 
 
 class Catalog:
     """Without a registry, it serves the one artifact that the settings name, as the default model."""
 
-    def __init__(self, settings: Settings, registry: Registry | None) -> None:
-        self._settings, self._registry = settings, registry
+    def __init__(self, settings: Settings, registry: Registry | None, meter: Meter) -> None:
+        self._settings, self._registry, self._meter = settings, registry, meter
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._follower = threading.Thread(target=self._follow, name="catalog", daemon=True)
-        self._pinned = lru_cache(maxsize=_PINNED_VERSIONS)(self._load)
-        self._pointers: dict[str, int] | None = None
-        # Replaced whole and never changed, so requests read it without a lock. None is "no model named".
-        self.live: dict[str | None, Scorer] = {}
-        if settings.artifact is not None:
-            self.fixed = Scorer(artifact.load(settings.artifact), settings).warm()
-            self.live = dict.fromkeys((None, DEFAULT_MODEL, self.fixed.version.name), self.fixed)
-        else:
-            self.fixed = Scorer(artifact.load_demo(), settings).warm()
-            self.refresh()
+        self._pointers: dict[str, Pointer] = {}
+        self.fixed = self._scorer(
+            artifact.load(settings.artifact) if settings.artifact else artifact.load_demo()
+        )
+        # Each is replaced whole, so requests read it without a lock. None is "no model named".
+        self.live: dict[str | None, Scorer] = {self.fixed.version.name: self.fixed}
+        self._pinned: dict[tuple[str, int], Scorer] = {}
+        if registry is None:
+            self.live |= dict.fromkeys((None, DEFAULT_MODEL), self.fixed)
+        self.refresh()
+
+    def _scorer(self, version: Version) -> Scorer:
+        return Scorer(version, self._settings, self._meter).warm()
 
     def start(self) -> None:
         self._follower.start()
@@ -46,38 +53,54 @@ class Catalog:
         while not self._stopping.wait(_POLL):
             try:
                 self.refresh()
-            except Exception:
-                logger.exception("The registry could not be read. The loaded models keep serving.")
-                self._stopping.wait(50 * _POLL)
+            except Exception as error:
+                known = trouble(error)
+                logger.error(
+                    "The registry could not be followed. The loaded models keep serving.",
+                    exc_info=not known,
+                    extra={"cause": known and str(known)},
+                )
+                self._stopping.wait(_PAUSE_AFTER_TROUBLE)
 
     def refresh(self) -> None:
         """Load whatever has gone live, and only then swap it in."""
         if self._registry is None:
             return
         with self._lock:
-            pointers = self._registry.live_versions()
-            if pointers == self._pointers:
-                return
-            live = self.live | {DEMO_MODEL: self.fixed}
-            for name, number in pointers.items() - (self._pointers or {}).items():
-                try:
-                    live[name] = self._load(name, number)
-                except ArtifactError as error:
-                    logger.error("Version %s of model %s is not served. %s", number, name, error)
-            live.pop(None, None)
-            standing_in = DEFAULT_MODEL not in pointers and not self._settings.required_models
-            if (default := self.fixed if standing_in else live.get(DEFAULT_MODEL)) is not None:
-                live[None] = default
-            self.live, self._pointers = live, pointers
+            pointers = self._registry.pointers()
+            for name, pointer in pointers.items() - self._pointers.items():
+                # If a version is deleted while it loads, the next round sees what took its place.
+                with suppress(NotFound):
+                    self._update(self._registry, name, pointer)
+                    self._pointers[name] = pointer
+            standing_in = not self._settings.required_models and not pointers.get(DEFAULT_MODEL, (None,))[0]
+            self._serve(None, self.fixed if standing_in else self.live.get(DEFAULT_MODEL))
 
-    def _load(self, name: str, number: int) -> Scorer:
-        assert self._registry is not None
-        return Scorer(artifact.load(self._registry.folder(name, number)), self._settings).warm()
+    def _update(self, registry: Registry, name: str, pointer: Pointer) -> None:
+        if any(pinned == name for pinned, _ in self._pinned):
+            stored = {one.version for info in registry.models(name) for one in info.versions}
+            self._pinned = {
+                key: one for key, one in self._pinned.items() if key[0] != name or key[1] in stored
+            }
+        if name in self.live and self.live[name].version.number == pointer.live:
+            return
+        with suppress(ArtifactError):  # the registry has logged it, and whatever is loaded keeps serving
+            version = registry.live(name)
+            self._serve(name, self._scorer(version) if version else None)
+            if version is not None:
+                logger.info("A version is being served.", extra={"model": name, "version": version.number})
+
+    def _serve(self, name: str | None, scorer: Scorer | None) -> None:
+        if self.live.get(name) is not scorer:
+            changed = self.live | dict.fromkeys([name, None] if name == DEFAULT_MODEL else [name], scorer)
+            self.live = {key: one for key, one in changed.items() if one is not None}
 
     def loaded(self, name: str | None, number: int | None) -> Scorer | None:
         """Never blocks."""
         scorer = self.live.get(name)
-        return scorer if number is None or (scorer is not None and scorer.version.number == number) else None
+        if number is None or (scorer is not None and scorer.version.number == number):
+            return scorer
+        return self._pinned.get((name or DEFAULT_MODEL, number))
 
     def get(self, name: str | None, number: int | None) -> Scorer:
         """May read the registry and load a version."""
@@ -92,14 +115,25 @@ class Catalog:
             )
         name = name or DEFAULT_MODEL
         try:
-            if number is None:
-                self._registry.folder(name)
-            return self._pinned(name, number or self._registry.live_versions()[name])
+            scorer = self._scorer(self._registry.version(name, number))
         except ArtifactError:
             raise Unavailable(
                 f"This version of model {quote(name)} is damaged on disk. Promote another, "
                 "or retrain with inherit=false."
             ) from None
+        with self._lock:
+            self._pinned = dict(
+                [*self._pinned.items(), ((name, scorer.version.number), scorer)][-_PINNED_VERSIONS:]
+            )
+            self._pointers.pop(name, None)  # it may have been deleted while it loaded
+        return scorer
+
+    def served(self) -> list[Version]:
+        """The demo counts while it stands in."""
+        live = self.live
+        return list(
+            {one.version: None for name, one in live.items() if name != DEMO_MODEL or self._registry is None}
+        )
 
     def not_ready(self) -> list[str]:
         """The models that ought to be serving and are not."""

@@ -13,6 +13,8 @@ from clickodds.kernels import Matrix
 from clickodds.model.version import Version
 from clickodds.schemas.scoring import PredictQuery
 from clickodds.serving.decoder import MOST_CELLS, Decoder
+from clickodds.serving.meter import Meter
+from clickodds.serving.totals import Totals
 from clickodds.settings import Settings
 from clickodds.store import artifact
 
@@ -22,7 +24,8 @@ _NUMPY = orjson.OPT_SERIALIZE_NUMPY
 class Scorer:
     """Each route's method takes the body and the query, and returns the reply's bytes."""
 
-    def __init__(self, version: Version, settings: Settings) -> None:
+    def __init__(self, version: Version, settings: Settings, meter: Meter | None = None) -> None:
+        self.meter = meter
         self.version, self._model, self._settings = version, version.model, settings
         self._decoder = Decoder(version.model.signature, settings)
         self._classes = version.model.signature.classes
@@ -36,12 +39,15 @@ class Scorer:
         )
         return self
 
-    def _probabilities(self, batch: Batch, log: bool = False) -> Matrix:
+    def _probabilities(self, batch: Batch, log: bool = False, traffic: bool = True) -> Matrix:
         try:
-            return self._model.probabilities(batch, log)
+            probabilities = self._model.probabilities(batch, log)
         except OverflowError as error:
             msg = f"The numbers of row {error.args[0]} are too large to score: the logit overflows."
             raise InvalidInput.at("body", msg=msg, type="overflow") from None
+        if traffic and self.meter is not None and len(probabilities):
+            self.meter.scored(self.version, batch, np.exp(probabilities) if log else probabilities)
+        return probabilities
 
     def predict(self, body: bytes, query: PredictQuery) -> bytes:
         if query.threshold is not None and len(self._classes) > 2:
@@ -71,7 +77,10 @@ class Scorer:
             raise TooLarge(
                 f"This model explains at most {most:,} rows at once. Send them in several requests."
             )
-        probabilities, logits = self._probabilities(batch).tolist(), model.logits(batch).T.tolist()
+        probabilities, logits = (
+            self._probabilities(batch, traffic=False).tolist(),
+            model.logits(batch).T.tolist(),
+        )
         intercepts, explanations = model.weights[:, 0].tolist(), []
         for row, logit, shares in zip(
             probabilities, logits, model.contributions(batch).transpose(2, 0, 1).tolist(), strict=True
@@ -117,7 +126,7 @@ class Scorer:
 
 @lru_cache(maxsize=4)
 def _stored(folder: Path, name: str, settings: Settings) -> Scorer:
-    return Scorer(artifact.load(folder, name), settings)
+    return Scorer(artifact.load(folder, name), settings, Meter(settings.drift_window_seconds))
 
 
 def afar(
@@ -127,6 +136,8 @@ def afar(
     settings: Settings,
     body: bytes,
     query: PredictQuery,
-) -> bytes:
-    """Answer in a process that has not loaded the version."""
-    return method(_stored(folder, name, settings), body, query)
+) -> tuple[bytes, Totals]:
+    """Answer in a process that has not loaded the version. Also returns what its meter counted."""
+    scorer = _stored(folder, name, settings)
+    assert scorer.meter is not None
+    return method(scorer, body, query), scorer.meter.drain()

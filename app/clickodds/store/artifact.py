@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import ValidationError
 from pydantic_core import from_json
 
 import clickodds
 from clickodds.checksum import checksum
-from clickodds.errors import ArtifactError
+from clickodds.errors import ArtifactError, Conflict, InvalidInput
 from clickodds.features.encoder import Encoder, Texts
 from clickodds.features.terms import Term
+from clickodds.model.flaws import flaws
 from clickodds.model.links import Link
 from clickodds.model.model import Model
 from clickodds.model.version import Record, Trained, Version
-from clickodds.schemas.base import DEMO_MODEL, Schema
+from clickodds.schemas.base import DEMO_MODEL, ModelName, Schema, VersionNumber
 from clickodds.schemas.signature import Signature
 from clickodds.store import disk
 
@@ -31,13 +33,18 @@ _ARRAYS = {
     "level_offsets": ("<i8", 1),
     "curvature": ("<f8", 1),
     "standard_errors": ("<f8", 1),
+    "fingerprints": ("<u4", 1),
 }
+# A smaller array is copied: sharing it would save little, and a copy outlives damage to its file.
+_MAPPED_BYTES = 1 << 20
+
+FILES = (_MANIFEST, _MANIFEST_CHECKSUM, *(f"{name}.npy" for name in _ARRAYS))
 
 
 class Manifest(Schema):
     format: int
-    model: str
-    version: int
+    model: ModelName
+    version: VersionNumber
     link: Link
     signature: Signature
     terms: list[Term]
@@ -55,6 +62,7 @@ def write_arrays(trained: Trained, folder: Path) -> dict[str, str]:
         *encoder.levels,
         trained.curvature,
         trained.standard_errors,
+        trained.fingerprints,
     )
     paths = [folder / f"{name}.npy" for name in _ARRAYS]
     for path, array, (dtype, _) in zip(paths, arrays, _ARRAYS.values(), strict=True):
@@ -79,67 +87,74 @@ def write_manifest(trained: Trained, folder: Path, name: str, number: int, check
         manifest.model_dump_json(indent=1, exclude_defaults=True).encode() + b"\n"
     )
     (folder / _MANIFEST_CHECKSUM).write_text(checksum(folder / _MANIFEST) + "\n")
-    disk.sync(folder / _MANIFEST, folder / _MANIFEST_CHECKSUM, folder)
 
 
-def load(folder: Path, name: str | None = None) -> Version:
-    """Under `name`, or else the name that it was trained under."""
+def check_free(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise Conflict(f"{folder} is not empty, and an artifact is never overwritten. Name a new folder.")
+
+
+def save(trained: Trained, folder: Path, name: str) -> None:
+    """As a stand-alone artifact."""
+    check_free(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_manifest(trained, folder, name, 1, write_arrays(trained, folder))
+
+
+def load(folder: Path, name: str | None = None, called: str | None = None) -> Version:
+    """Under `name`, or else the name that it was trained under. An error speaks of it as `called`."""
     try:
         return _load(folder, name)
-    except (OSError, ValueError, OverflowError) as error:
-        cause = (
-            f"{Path(error.filename).name}: {error.strerror}"
-            if isinstance(error, OSError) and error.filename
-            else error
-        )
-        raise ArtifactError(f"The artifact in {folder} cannot be used: {cause}.") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = f"{_MANIFEST} is wrong at {'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+    except OSError as error:
+        cause = f"{Path(error.filename or folder).name}: {error.strerror}"
+    except (ValueError, OverflowError, EOFError, InvalidInput) as error:
+        cause = str(error).removesuffix(".")
+    raise ArtifactError(f"{called or f'The artifact in {folder}'} cannot be used: {cause}.")
 
 
 def _load(folder: Path, name: str | None) -> Version:
-    text = (folder / _MANIFEST).read_bytes()
-    if checksum(folder / _MANIFEST) != (folder / _MANIFEST_CHECKSUM).read_text().strip():
+    identity = checksum(folder / _MANIFEST)
+    if identity != (folder / _MANIFEST_CHECKSUM).read_text().strip():
         raise ValueError(f"{_MANIFEST} does not match its checksum")
-    document = from_json(text)
+    document = from_json((folder / _MANIFEST).read_bytes())
     if isinstance(document, dict) and document.get("format") != FORMAT:
         raise ValueError(
             f"it has format {document.get('format')}, and this release reads {FORMAT}. Upgrade clickodds"
         )
     manifest = Manifest.model_validate(document)
-    weights, keys, slots, level_text, level_offsets, curvature, errors = (
+    weights, keys, slots, level_text, level_offsets, *others = (
         _array(folder, array, manifest) for array in _ARRAYS
     )
     encoder = Encoder(tuple(manifest.terms), keys, Texts(level_text, level_offsets), slots)
-    classes = len(manifest.signature.classes)
-    if flaw := encoder.flaw(
-        [None if feature.unused else feature.type for feature in manifest.signature.features]
-    ):
-        raise ValueError(flaw)
-    if weights.shape != (1 if classes == 2 else classes, encoder.width) or (manifest.link == "logistic") != (
-        classes == 2
-    ):
-        raise ValueError("its weights do not match its terms and classes")
-    if (
-        len(curvature) != encoder.width
-        or len(errors) not in (0, encoder.width)
-        or len(manifest.record.strengths) != len(encoder.terms)
-    ):
-        raise ValueError("its arrays do not match its terms")
-    if not np.isfinite(weights).all():
-        raise ValueError("its weights are not finite")
     model = Model(manifest.signature, encoder, weights, manifest.link)
-    return Version(
-        model, manifest.record, curvature, errors, name or manifest.model, manifest.version, folder
+    curvature, errors, fingerprints = others
+    version = Version(
+        model,
+        manifest.record,
+        curvature,
+        errors,
+        fingerprints,
+        name or manifest.model,
+        manifest.version,
+        folder,
+        identity,
     )
+    if flaw := next(flaws(version), None):
+        raise ValueError(flaw)
+    return version
 
 
 def _array(folder: Path, name: str, manifest: Manifest) -> NDArray[Any]:
     path = folder / f"{name}.npy"
     if checksum(path) != manifest.checksums.get(path.name):
         raise ValueError(f"{path.name} does not match its checksum")
-    array = np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+    array = np.asarray(np.lib.format.open_memmap(path, "r"))
     if (array.dtype.str, array.ndim) != _ARRAYS[name] or not array.flags.c_contiguous:
         raise ValueError(f"{path.name} has the wrong type or shape")
-    return array
+    return array if array.nbytes > _MAPPED_BYTES else array.copy()
 
 
 def load_demo() -> Version:

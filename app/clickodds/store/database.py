@@ -1,9 +1,10 @@
 """The tables of the registry and the job queue, in SQLite."""
 
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
-from filelock import FileLock
+from sqlalchemy.dialects import sqlite
 
 from clickodds.errors import Unavailable
 from clickodds.store import disk
@@ -16,12 +17,14 @@ _revisions = sa.Table(
     "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
 )
 
+# A row outlives its model, so that a version's number is never used again.
 models = sa.Table(
     "models",
     metadata,
     sa.Column("name", sa.String, primary_key=True),
     sa.Column("live_version", sa.Integer),
     sa.Column("last_version", sa.Integer, nullable=False),
+    sa.Column("revision", sa.Integer, nullable=False),  # raised by every change, which workers watch for
 )
 
 versions = sa.Table(
@@ -29,21 +32,22 @@ versions = sa.Table(
     metadata,
     sa.Column("model", sa.String, sa.ForeignKey("models.name"), primary_key=True),
     sa.Column("version", sa.Integer, primary_key=True),
-    sa.Column("artifact", sa.String, nullable=False),
+    sa.Column("artifact", sa.String, nullable=False, unique=True),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("reason", sa.String, nullable=False),
     sa.Column("reason_code", sa.String, nullable=False),
 )
 
-# Each time a version went live. A rollback marks the latest as undone.
-promotions = sa.Table(
-    "promotions",
+events = sa.Table(
+    "events",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("model", sa.String, sa.ForeignKey("models.name"), nullable=False, index=True),
+    sa.Column("action", sa.String, nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
-    sa.Column("promoted_at", sa.Double, nullable=False),
-    sa.Column("undone_at", sa.Double),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("reason", sa.String, nullable=False),
+    sa.Column("standing", sa.Boolean, nullable=False),  # a promotion that a rollback can return to
 )
 
 jobs = sa.Table(
@@ -52,6 +56,7 @@ jobs = sa.Table(
     sa.Column("position", sa.Integer, primary_key=True),
     sa.Column("id", sa.String, nullable=False, unique=True),
     sa.Column("model", sa.String, nullable=False),
+    sa.Column("idempotency_key", sa.String),
     sa.Column("state", sa.String, nullable=False, index=True),
     sa.Column("options", sa.JSON, nullable=False),
     sa.Column("files", sa.JSON, nullable=False),
@@ -69,6 +74,16 @@ jobs = sa.Table(
     sa.Column("error", sa.String),
     sa.Column("report", sa.JSON),
     sa.Column("log", sa.JSON, nullable=False),
+    sa.UniqueConstraint("idempotency_key", "model"),
+)
+
+# Counts of finished jobs, which outlast the jobs' own rows.
+outcomes = sa.Table(
+    "outcomes",
+    metadata,
+    sa.Column("model", sa.String, primary_key=True),
+    sa.Column("outcome", sa.String, primary_key=True),
+    sa.Column("total", sa.Integer, nullable=False),
 )
 
 
@@ -79,7 +94,7 @@ def connect(home: Path) -> sa.Engine:
     """
     url = sa.URL.create("sqlite", database=str(disk.folder(home) / "clickodds.db"))
     engine = sa.create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, hide_parameters=True)
-    with FileLock(home / "migration.lock"), engine.connect() as connection:
+    with disk.locked(home / "migration.lock"), engine.connect() as connection:
         connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         connection.exec_driver_sql("BEGIN IMMEDIATE")
         if not sa.inspect(connection).has_table(_revisions.name):
@@ -103,3 +118,9 @@ def upgrade(connection: sa.Connection) -> None:
         raise Unavailable(
             f"The database was written by a later release. Upgrade clickodds. ({error})"
         ) from None
+
+
+def upsert(connection: sa.Connection, table: sa.Table, first: dict[str, Any], later: dict[str, Any]) -> None:
+    """Insert the `first` values or, if the row is there, set the `later` ones."""
+    insert = sqlite.insert(table).values(first)
+    connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=later))

@@ -1,19 +1,16 @@
-"""The state folder, and writes that survive a crash."""
+"""The state folder, writes that survive a crash, and locks that end with their process."""
 
+import fcntl
 import os
-import shutil
-import time
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-
-_ABANDONED_AFTER = 3_600
 
 
 def folder(home: Path, name: str = "") -> Path:
     """A folder of the state folder, which only its owner may enter."""
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (home / name).mkdir(mode=0o700, exist_ok=True)
+    (home / name).mkdir(mode=0o700, parents=True, exist_ok=True)
     return home / name
 
 
@@ -26,13 +23,12 @@ def sync(*paths: Path) -> None:
             os.close(descriptor)
 
 
-def sweep(parent: Path, wanted: Collection[str]) -> None:
-    """Remove the folders that a crash left behind: not wanted, and not written to for an hour."""
-    for child in parent.iterdir():
-        with suppress(OSError):
-            if (
-                child.name not in wanted
-                and time.time() - max(path.stat().st_mtime for path in (child, *child.iterdir()))
-                > _ABANDONED_AFTER
-            ):
-                shutil.rmtree(child)
+@contextmanager
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
+    """Raises BlockingIOError if another holds it and we do not `wait`. The holder may remove the file."""
+    while True:
+        with path.open("ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            if os.fstat(file.fileno()).st_nlink:
+                yield
+                return

@@ -1,23 +1,21 @@
 """Training jobs as durable rows. A trainer holds one by a lease, which it renews while it lives."""
 
-import shutil
 import time
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from sqlalchemy.exc import IntegrityError
 
 from clickodds.errors import Busy, Conflict, NotFound, quote
-from clickodds.schemas.jobs import Job, JobSummary, Verdict
+from clickodds.schemas.jobs import Job, JobSummary, Outcome, Verdict
 from clickodds.schemas.options import TrainOptions
 from clickodds.schemas.report import Report
 from clickodds.settings import Settings
-from clickodds.store import disk
-from clickodds.store.database import jobs
+from clickodds.store.database import jobs, outcomes, upsert
+from clickodds.store.shelf import Shelf
 
 _LEASE_SECONDS = 10
 _MOST_ATTEMPTS = 3
@@ -35,28 +33,24 @@ class Claim:
     id: str
     owner: str
     options: dict[str, Any]
-    folder: Path
-    files: list[Upload]
+    files: list[tuple[str, str]]  # each one's name in the job's folder, and the user's name for it
 
 
 class Queue:
     def __init__(self, engine: sa.Engine, settings: Settings) -> None:
         self._engine, self._settings = engine, settings
-        self._uploads = disk.folder(settings.home, "uploads")
+        self.shelf = Shelf(settings.home, "uploads", self._is_unfinished)
 
-    @contextmanager
-    def reception(self) -> Iterator[Path]:
-        """A folder to receive uploads in. It is removed afterwards, unless `submit` took it."""
-        folder = self._uploads / f"receiving-{uuid.uuid4().hex}"
-        folder.mkdir()
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-
-    def check_room(self) -> None:
+    def _is_unfinished(self, identifier: str) -> bool:
         with self._engine.connect() as connection:
-            self._check_room(connection, 1)
+            return connection.scalar(_ANY_UNFINISHED.where(jobs.c.id == identifier)) is not None
+
+    def check_room(self, idempotency_key: str | None) -> None:
+        """Before an upload is received. A repeat needs no room."""
+        with self._engine.connect() as connection:
+            repeat = sa.select(sa.exists().where(jobs.c.idempotency_key == idempotency_key))
+            if idempotency_key is None or not connection.scalar(repeat):
+                self._check_room(connection, 1)
 
     def _check_room(self, connection: sa.Connection, wanted: int) -> None:
         queued = connection.execute(sa.select(sa.func.count()).where(jobs.c.state == "queued")).scalar_one()
@@ -66,26 +60,37 @@ class Queue:
                 "or cancel some."
             )
 
-    def submit(self, options: TrainOptions, folder: Path, files: Sequence[Upload]) -> Job:
-        """Once this returns, the job and its files survive a crash."""
-        identifier = uuid.uuid4().hex
-        disk.sync(*(file.path for file in files), folder)
+    def repeated(self, model: str, idempotency_key: str | None) -> Job | None:
+        same = sa.select(jobs.c.id).where(jobs.c.model == model, jobs.c.idempotency_key == idempotency_key)
+        with self._engine.connect() as connection:
+            identifier = idempotency_key and connection.scalar(same)
+            return _job(connection, identifier) if identifier else None
+
+    def submit(
+        self, options: TrainOptions, folder: Path, files: Sequence[Upload], idempotency_key: str | None = None
+    ) -> Job:
+        """`folder` is a new one of the shelf. Once this returns, the job and its files survive a crash."""
+        self.shelf.secure(folder)
         row = {
-            "id": identifier,
+            "id": folder.name,
             "model": options.model,
+            "idempotency_key": idempotency_key,
             "options": options.given,
             "files": [(file.path.name, file.name) for file in files],
         }
-        with self._engine.begin() as connection:
-            connection.execute(
-                jobs.insert().values(
-                    **row, state="queued", progress=0, attempts=0, created_at=time.time(), log=[]
+        try:
+            with self._engine.begin() as connection:
+                connection.execute(
+                    jobs.insert().values(
+                        **row, state="queued", progress=0, attempts=0, created_at=time.time(), log=[]
+                    )
                 )
-            )
-            self._check_room(connection, 0)
-            folder.rename(self._uploads / identifier)
-            disk.sync(self._uploads)
-            return _job(connection, identifier)
+                self._check_room(connection, 0)
+                return _job(connection, folder.name)
+        except IntegrityError:
+            if first := self.repeated(options.model, idempotency_key):
+                return first
+            raise
 
     def get(self, identifier: str) -> Job:
         with self._engine.connect() as connection:
@@ -102,7 +107,7 @@ class Queue:
             return [JobSummary.model_validate(row, from_attributes=True) for row in rows]
 
     def cancel(self, identifier: str) -> Job:
-        self._end(sa.and_(jobs.c.id == identifier, _UNFINISHED), state="cancelled")
+        self._end(sa.and_(jobs.c.id == identifier, _UNFINISHED), "cancelled")
         job = self.get(identifier)
         if job.state != "cancelled":
             raise Conflict(f"Job {identifier} has already {job.state}, so it cannot be cancelled.")
@@ -130,10 +135,7 @@ class Queue:
             row = connection.execute(taken.returning(jobs.c.id, jobs.c.options, jobs.c.files)).first()
         if row is None:
             return None
-        folder = self._uploads / row.id
-        return Claim(
-            row.id, owner, row.options, folder, [Upload(folder / stored, name) for stored, name in row.files]
-        )
+        return Claim(row.id, owner, row.options, row.files)
 
     def renew(self, claim: Claim, stage: str, progress: float, log: list[str]) -> bool:
         """False if the job was cancelled, or is another trainer's by now."""
@@ -152,26 +154,19 @@ class Queue:
         claim: Claim,
         version: int,
         verdict: Verdict,
-        report: Report,
+        report: Report | None,
         log: list[str],
     ) -> None:
         """In the transaction that stores the version, which this undoes if the job is no longer held."""
-        values = {
-            "version": version,
-            "report": report.model_dump(mode="json"),
-            "log": log,
-            **verdict.model_dump(),
-        }
-        done = (
-            jobs.update()
-            .where(_held(claim))
-            .values(**values, state="succeeded", progress=1, stage=None, finished_at=time.time())
+        values = {"version": version, "report": report and report.model_dump(mode="json"), "log": log}
+        outcome: Outcome = (
+            "promoted" if verdict.promoted else "held_back" if verdict.held_back else "not_promoted"
         )
-        if not connection.execute(done).rowcount:
+        if not _end(connection, _held(claim), outcome, **values, **verdict.model_dump(), progress=1):
             raise Conflict("The job was cancelled, or its lease ran out.")
 
     def fail(self, claim: Claim, error: str, log: list[str]) -> None:
-        self._end(_held(claim), state="failed", error=error, log=log)
+        self._end(_held(claim), "failed", error=error, log=log)
 
     def release(self, owner: str, crashed: bool) -> None:
         """Put back the job of a trainer that has stopped. An orderly stop does not count against it."""
@@ -190,29 +185,59 @@ class Queue:
             f"The trainer died {_MOST_ATTEMPTS} times on this job, "
             "most likely for want of memory. Send less data, or give it more memory."
         )
-        self._end(sa.and_(lost, jobs.c.attempts >= _MOST_ATTEMPTS), state="failed", error=error)
+        self._end(sa.and_(lost, jobs.c.attempts >= _MOST_ATTEMPTS), "failed", error=error)
         with self._engine.begin() as connection:
             connection.execute(
                 jobs.update().where(lost).values(state="queued", owner=None, progress=0, stage=None)
             )
 
-    def _end(self, which: sa.ColumnElement[bool], **values: object) -> None:
+    def _end(self, which: sa.ColumnElement[bool], outcome: Outcome, **values: object) -> None:
         with self._engine.begin() as connection:
-            ended = connection.scalars(
-                jobs.update()
-                .where(which)
-                .values(**values, stage=None, finished_at=time.time())
-                .returning(jobs.c.id)
-            ).all()
+            ended = _end(connection, which, outcome, **values)
         for identifier in ended:
-            self.discard_files(identifier)
+            self.shelf.settle(identifier)
 
-    def discard_files(self, identifier: str) -> None:
-        shutil.rmtree(self._uploads / identifier, ignore_errors=True)
-
-    def sweep(self) -> None:
+    def unfinished(self) -> dict[tuple[str, str], int]:
+        """How many jobs each model has in each state."""
+        counts = sa.select(jobs.c.model, jobs.c.state, sa.func.count()).where(_UNFINISHED)
         with self._engine.connect() as connection:
-            disk.sweep(self._uploads, set(connection.scalars(sa.select(jobs.c.id).where(_UNFINISHED))))
+            return {
+                (model, state): n
+                for model, state, n in connection.execute(counts.group_by(jobs.c.model, jobs.c.state))
+            }
+
+    def outcomes(self) -> dict[tuple[str, str], int]:
+        with self._engine.connect() as connection:
+            return {
+                (model, outcome): total for model, outcome, total in connection.execute(sa.select(outcomes))
+            }
+
+    def prune(self) -> None:
+        """Apply CLICKODDS_KEEP_JOBS."""
+        newest = sa.select(jobs.c.position).where(~_UNFINISHED).order_by(jobs.c.position.desc())
+        with self._engine.connect() as connection:
+            last = connection.scalar(newest.offset(self._settings.keep_jobs).limit(1))
+        if last is not None:
+            # Whoever waits for a job gets a minute to see how it ended.
+            ended = jobs.c.finished_at < time.time() - 60
+            with self._engine.begin() as connection:
+                connection.execute(jobs.delete().where(jobs.c.position <= last, ended))
+
+
+def _end(
+    connection: sa.Connection, which: sa.ColumnElement[bool], outcome: Outcome, **values: object
+) -> list[str]:
+    state = outcome if outcome in ("failed", "cancelled") else "succeeded"
+    ending = jobs.update().where(which).values(**values, state=state, stage=None, finished_at=time.time())
+    ended = connection.execute(ending.returning(jobs.c.id, jobs.c.model)).all()
+    for row in ended:
+        upsert(
+            connection,
+            outcomes,
+            {"model": row.model, "outcome": outcome, "total": 1},
+            {"total": outcomes.c.total + 1},
+        )
+    return [row.id for row in ended]
 
 
 def _held(claim: Claim) -> sa.ColumnElement[bool]:

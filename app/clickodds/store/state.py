@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from clickodds.errors import Conflict, quote
 from clickodds.settings import Settings
 from clickodds.store import database
 from clickodds.store.queue import Queue
@@ -19,7 +20,20 @@ class State:
     @classmethod
     def open(cls, settings: Settings) -> "State":
         engine = database.connect(settings.home)
-        return cls(engine, Registry(engine, settings.home), Queue(engine, settings))
+        return cls(engine, Registry(engine, settings), Queue(engine, settings))
+
+    def delete(self, name: str, number: int | None = None) -> None:
+        """A version, or with no `number` the whole model."""
+        if number is None and any(model == name for model, _ in self.queue.unfinished()):
+            raise Conflict(f"Model {quote(name)} has jobs that would bring it back. Cancel them, or wait.")
+        self.registry.delete(name, number)
+
+    def tidy(self) -> None:
+        """Apply the retention settings, and remove what dead processes left."""
+        self.registry.prune()
+        self.registry.shelf.sweep()
+        self.queue.prune()
+        self.queue.shelf.sweep(unmarked=True)
 
     def close(self) -> None:
         self.engine.dispose()

@@ -15,9 +15,9 @@ from clickodds.model.binding import Binding, as_texts, score_rows
 from clickodds.model.model import Model
 from clickodds.schemas.report import Charts, Metrics, Scatter
 from clickodds.training.dataset import Dataset
-from clickodds.training.examples import Examples, Part
+from clickodds.training.evidence import Estimate, Evidence
+from clickodds.training.examples import Examples
 from clickodds.training.fitting import Fit
-from clickodds.training.gate import Excess
 from clickodds.training.setup import Setup
 
 _MOST_SLICES = 20
@@ -33,7 +33,8 @@ class Assessment:
     slices: dict[str, dict[str, Metrics]]
     importance: dict[str, float]
     leaks: list[str]
-    excess: Excess
+    evidence: Evidence
+    auc_error: float
     charts: Charts
     warnings: list[str]
 
@@ -41,7 +42,7 @@ class Assessment:
 def assess(fit: Fit, setup: Setup) -> Assessment:
     """On the held-out examples, if there are any."""
     dataset, options, training = setup.dataset, setup.fitter.options, setup.first(setup.training)
-    held_out = setup.examples.at(slice(setup.training, None))
+    held_out = setup.held_out
     judged = held_out or training
     model, rate = fit.model, options.negative_sample_rate
     if held_out:
@@ -61,12 +62,15 @@ def assess(fit: Fit, setup: Setup) -> Assessment:
         warnings.append(
             "There is too little data to hold any out, so the metrics describe the training rows."
         )
+    metrics = predictions.metrics()
+    excess = predictions.excess_loss(-np.log(totals / totals.sum())[judged.labels], judged.counts)
     return Assessment(
-        predictions.metrics(),
+        metrics,
         _by_slice(dataset.table, options.slices, judged, predictions),
         importance,
         leaks,
-        Excess(*predictions.excess_loss(-np.log(totals / totals.sum())[judged.labels], judged.counts)),
+        Evidence(Estimate(*excess), metrics.miscalibration(judged.observations(rate))),
+        predictions.auc_error(judged.class_observations(predictions.classes)),
         Charts(
             roc=[ranking.roc() for ranking in predictions.rankings],
             scatter=_scatter(dataset, setup.examples, setup.training),
@@ -104,17 +108,9 @@ def _by_slice(
     return result
 
 
-def _sample(examples: Examples, size: int) -> Examples:
-    """Up to an equal number of each class, weighted to stand for all."""
-    sizes = np.bincount(examples.labels)
-    chance = np.minimum(1.0, size / len(sizes) / sizes[examples.labels])
-    kept = np.flatnonzero(np.random.default_rng(0).random(len(examples)) < chance)
-    return examples.take(Part(kept, examples.counts[kept] / chance[kept]))
-
-
 def _contributions(model: Model, dataset: Dataset, examples: Examples) -> tuple[Examples, Matrix]:
     size = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(model.contributors) * len(model.weights)))
-    sample = _sample(examples, max(size, 20 * len(model.signature.classes)))
+    sample = examples.sample(max(size, 20 * len(model.signature.classes)))
     return sample, model.contributions(dataset.binding.batch(sample.rows))
 
 
@@ -162,7 +158,7 @@ def _separates(sample: Examples, shares: Matrix) -> bool:
 
 def _scatter(dataset: Dataset, examples: Examples, training: int) -> Scatter | None:
     """Of a model whose only features in use are one or two numbers."""
-    used = [i for i, feature in enumerate(dataset.signature.features) if not feature.unused]
+    used = dataset.signature.used
     if len(used) not in (1, 2) or any(dataset.signature.features[i].type != "number" for i in used):
         return None
     picked = np.sort(np.random.default_rng(0).permutation(len(examples))[:_SCATTER_POINTS])

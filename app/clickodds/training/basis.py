@@ -32,8 +32,7 @@ def choose_parts(
     dataset: Dataset, training: Examples, options: TrainOptions, crossed: Collection[int]
 ) -> list[Part]:
     """A `crossed` number always gets steps, since those are what cross."""
-    features = dataset.signature.features
-    used = [i for i, feature in enumerate(features) if not feature.unused]
+    features, used = dataset.signature.features, dataset.signature.used
     row_weight = sum_by(training.rows, training.sample_weight, dataset.table.rows)
     # More rows can place more edges; many numeric columns must share them.
     affordable = _STEP_BUDGET // max(1, sum(features[i].type == "number" for i in used))

@@ -8,7 +8,7 @@ import numpy as np
 
 from clickodds.datasets.table import Table
 from clickodds.errors import DataError, quote
-from clickodds.kernels import Codes, Floats, Ints
+from clickodds.kernels import Codes, Floats, Ints, sum_by
 from clickodds.model.binding import numbers_of
 from clickodds.schemas.base import Label
 from clickodds.training.labels import blank_labels
@@ -45,6 +45,38 @@ class Examples:
         """What each example stands for in the traffic from which the log was sampled."""
         return self.sample_weight / np.where(self.labels == 0, negative_sample_rate or 1.0, 1.0)
 
+    @property
+    def counted(self) -> bool:
+        """Whether an example may stand for several impressions."""
+        return bool(self.counts.strides[0])
+
+    def observations(self, negative_sample_rate: float | None) -> float:
+        """How many independent, equal rows these are worth (Kish's effective sample size)."""
+        weight = self.true_weight(negative_sample_rate)
+        return float(weight.sum() ** 2 / (weight @ (weight / self.counts)))
+
+    def class_observations(self, classes: int) -> Floats:
+        """The same for each class."""
+        weight = self.sample_weight
+        squares = sum_by(self.labels, weight * self.weight, classes)
+        return sum_by(self.labels, weight, classes) ** 2 / np.where(squares > 0, squares, 1.0)
+
+    def sample(self, size: int, by_class: bool = True) -> "Examples":
+        """About `size` of them, weighted to stand for all; `by_class`, up to an equal number of each."""
+        if len(self) <= size:
+            return self
+        random = np.random.default_rng(0)
+        if by_class:
+            sizes = np.bincount(self.labels)
+            chances = np.minimum(1.0, size / len(sizes) / np.maximum(sizes, 1))
+            kept = np.flatnonzero(
+                random.random(len(self), np.float32) < chances.astype(np.float32)[self.labels]
+            )
+            taken = self.at(kept)
+            return replace(taken, weight=taken.weight / chances[taken.labels])
+        taken = self.at(np.sort(random.choice(len(self), size, replace=False)))
+        return replace(taken, weight=taken.weight * (len(self) / size))
+
     def at(self, positions: Ints | slice) -> "Examples":
         rows = self.rows[positions]
         weight, counts = (
@@ -61,7 +93,7 @@ class Examples:
 
     def take(self, part: Part) -> "Examples":
         taken = self.at(part.positions)
-        return replace(taken, counts=part.counts) if self.counts.strides[0] else taken
+        return replace(taken, counts=part.counts) if self.counted else taken
 
     def _whole(self, positions: Ints) -> Part:
         return Part(positions, self.counts[positions])

@@ -47,14 +47,14 @@ class Fitter:
 
     def problem(self, design: Design, examples: Examples) -> Problem:
         """With no penalty yet."""
-        sample_weight = examples.sample_weight * self._class_weights(examples)[examples.labels]
+        sample_weight = examples.sample_weight * self.class_weights(examples)[examples.labels]
         outputs = 1 if self.link == "logistic" else len(self.classes)
         threads = core_count() if self.options.n_jobs in (None, -1) else self.options.n_jobs or 1
         return Problem(
             design, examples.labels, sample_weight, outputs, np.zeros(design.width), threads=threads
         )
 
-    def _class_weights(self, examples: Examples) -> Floats:
+    def class_weights(self, examples: Examples) -> Floats:
         given, weights = self.options.class_weight, np.ones(len(self.classes))
         if given == "balanced":
             totals = sum_by(examples.labels, examples.sample_weight, len(weights))

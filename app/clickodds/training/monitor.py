@@ -8,7 +8,8 @@ _STAGES = {
     "tuning": (0.25, 0.6),
     "fitting": (0.6, 0.75),
     "evaluating": (0.75, 0.8),
-    "refitting": (0.8, 0.97),
+    "refitting": (0.8, 0.94),
+    "checking": (0.94, 0.97),
     "saving": (0.97, 1.0),
 }
 

@@ -45,6 +45,12 @@ class Distribution:
         # The allowance makes rounding in the sums irrelevant, so that weight 2 equals a repeated row.
         return np.searchsorted(cumulative[:-1], (shares - 1e-9) * float(cumulative[-1]))
 
+    def edges_after(self, positions: Ints) -> Floats:
+        """Each lies midway between two values, so that a client's rounding does not carry one across it."""
+        after = np.unique(positions[positions < len(self.values) - 1])
+        below, above = self.values[after], self.values[after + 1]
+        return np.maximum((below + above) / 2, np.nextafter(below, np.inf))
+
 
 def plain_terms(feature: int, seen: Distribution, standardize: bool, any_missing: bool) -> list[Part]:
     """The number itself. A missing one counts as the mean, with a flag."""
@@ -88,21 +94,14 @@ def curve_terms(feature: int, seen: Distribution, bins: int, any_missing: bool) 
 
 
 def step_term(feature: int, seen: Distribution, bins: int) -> Part:
-    """Edges at quantiles of the rows and of the distinct values, of a summarised distribution.
-
-    An edge lies midway between two values, so that a client's rounding does not carry one across it.
-    """
+    """Edges at quantiles of the rows and of the distinct values, of a summarised distribution."""
     if not len(seen.values):
         return Part(Term(kind="steps", feature=feature, size=0))
     shares = np.arange(1, bins) / bins
     # Where no value repeats the two sets coincide. With rows enough for many bins, they interleave instead.
     offset = 0.5 / bins if bins >= _MANY_BINS else 0.0
     among_distinct = ((shares - offset) * len(seen.values)).astype(np.int64)
-    after = np.unique(np.concatenate([seen.rank(shares), among_distinct]))
-    after = after[after < len(seen.values) - 1]
-    edges = np.maximum(
-        (seen.values[after] + seen.values[after + 1]) / 2, np.nextafter(seen.values[after], np.inf)
-    )
+    edges = seen.edges_after(np.concatenate([seen.rank(shares), among_distinct]))
     median = seen.values[seen.rank(np.array([0.5]))[0]]
     grain = -(-(len(edges) + 1) // _BINS_IN_A_CROSS)
     return Part(

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from clickodds.datasets.source import Source
@@ -13,11 +14,13 @@ from clickodds.schemas.options import TrainOptions
 from clickodds.schemas.report import Convergence, Deviance, Report
 from clickodds.settings import Settings
 from clickodds.solvers.auto import own_threads
-from clickodds.training import assessment, basis, fitting, gate, tuning, updating
+from clickodds.training import assessment, basis, fingerprints, fitting, gate, tuning, updating
 from clickodds.training.assessment import Assessment
+from clickodds.training.comparison import compare
 from clickodds.training.dataset import load
 from clickodds.training.fitting import Fit
 from clickodds.training.monitor import Monitor
+from clickodds.training.profiling import profile
 from clickodds.training.setup import Setup
 from clickodds.training.tuning import Tuning
 
@@ -30,7 +33,7 @@ def train(
     monitor: Monitor,
     scratch: Path | None = None,
 ) -> tuple[Trained, Verdict]:
-    started, live = time.perf_counter(), live if options.inherit else None
+    started, replaced, live = time.perf_counter(), live, live if options.inherit else None
     options = resolve(options, live.record.options if live else None)
     monitor.advance("reading")
     dataset = load(sources, options, live.model.signature if live else None, settings, scratch)
@@ -54,18 +57,32 @@ def train(
         errors, deviance = fitting.statistics(setup, final)
         curvature = fitting.curvature(setup, final, live)
 
-    monitor.advance("saving")
-    report = _report(setup, tuned, found, final, deviance, time.perf_counter() - started)
-    digests = [*(updated.record.digests if updated else ()), *(file.digest for file in report.files)]
+    digests = [
+        *(updated.record.digests if updated else ()),
+        *(file.digest for file in dataset.inspection.files),
+    ]
+    rate, learned = (
+        options.negative_sample_rate,
+        fingerprints.of_rows(dataset.binding, dataset.signature, dataset.table.rows),
+    )
     record = Record(
+        profile=profile(final.model, dataset, rate, updated.model.encoder if updated else None),
         options=options.given,
         strengths=tuned.strengths.tolist(),
         digests=list(dict.fromkeys(filter(None, digests))),
-        report=report,
+        observations=dataset.examples.observations(rate),
+        auc_error=found.auc_error,
+        report=_report(setup, tuned, found, final, deviance, time.perf_counter() - started),
         charts=found.charts,
     )
-    trained = Trained(final.model, record, curvature, errors)
-    return trained, gate.judge(trained, found.excess, options, live)
+    known = fingerprints.kept(learned, *([updated.fingerprints] if updated else []))
+    trained, evidence = Trained(final.model, record, curvature, errors, known), found.evidence
+    monitor.advance("checking")
+    if replaced and options.promote == "auto":
+        evidence = replace(evidence, comparison=compare(replaced, trained, first, setup))
+    verdict = gate.judge(trained, options, replaced, evidence)
+    monitor.advance("saving")
+    return trained, verdict
 
 
 def _report(

@@ -52,6 +52,10 @@ class Setup:
     def holds_out(self) -> bool:
         return self.training < len(self.examples)
 
+    @property
+    def held_out(self) -> Examples:
+        return self.examples.at(slice(self.training, None))
+
     def first(self, count: int) -> Examples:
         return self.examples.at(slice(count))
 

@@ -18,11 +18,13 @@ ALREADY_LEARNED = Verdict(
 
 
 def tuning(live: Version) -> Tuning:
-    return Tuning(np.array(live.record.strengths), live.record.report.C)
+    return Tuning(np.array(live.record.strengths), live.record.report.C if live.record.report else None)
 
 
 def unseen_part(dataset: Dataset, live: Version) -> Dataset | None:
     """The dataset less files that were sent before, using only the features that the live version does."""
+    if live.record.report is None:
+        raise DataError("The live version was converted, so it has no evidence to build on. Use mode=full.")
     known, fresh, warnings, start = set(live.record.digests), np.ones(dataset.table.rows, np.bool_), [], 0
     for file in dataset.table.files:
         if file.reading.digest in known:

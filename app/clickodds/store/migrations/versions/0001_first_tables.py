@@ -13,29 +13,33 @@ def upgrade() -> None:
         sa.Column("name", sa.String, primary_key=True),
         sa.Column("live_version", sa.Integer),
         sa.Column("last_version", sa.Integer, nullable=False),
+        sa.Column("revision", sa.Integer, nullable=False),
     )
     op.create_table(
         "versions",
         sa.Column("model", sa.String, sa.ForeignKey("models.name"), primary_key=True),
         sa.Column("version", sa.Integer, primary_key=True),
-        sa.Column("artifact", sa.String, nullable=False),
+        sa.Column("artifact", sa.String, nullable=False, unique=True),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("reason", sa.String, nullable=False),
         sa.Column("reason_code", sa.String, nullable=False),
     )
     op.create_table(
-        "promotions",
+        "events",
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("model", sa.String, sa.ForeignKey("models.name"), nullable=False, index=True),
+        sa.Column("action", sa.String, nullable=False),
         sa.Column("version", sa.Integer, nullable=False),
-        sa.Column("promoted_at", sa.Double, nullable=False),
-        sa.Column("undone_at", sa.Double),
+        sa.Column("at", sa.Double, nullable=False),
+        sa.Column("reason", sa.String, nullable=False),
+        sa.Column("standing", sa.Boolean, nullable=False),
     )
     op.create_table(
         "jobs",
         sa.Column("position", sa.Integer, primary_key=True),
         sa.Column("id", sa.String, nullable=False, unique=True),
         sa.Column("model", sa.String, nullable=False),
+        sa.Column("idempotency_key", sa.String),
         sa.Column("state", sa.String, nullable=False, index=True),
         sa.Column("options", sa.JSON, nullable=False),
         sa.Column("files", sa.JSON, nullable=False),
@@ -53,4 +57,11 @@ def upgrade() -> None:
         sa.Column("error", sa.String),
         sa.Column("report", sa.JSON),
         sa.Column("log", sa.JSON, nullable=False),
+        sa.UniqueConstraint("idempotency_key", "model"),
+    )
+    op.create_table(
+        "outcomes",
+        sa.Column("model", sa.String, primary_key=True),
+        sa.Column("outcome", sa.String, primary_key=True),
+        sa.Column("total", sa.Integer, nullable=False),
     )

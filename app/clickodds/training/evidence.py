@@ -1,0 +1,50 @@
+"""What the gate is told about a new version, beyond its record."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+# Standard errors by which a difference must stand out before it is believed.
+BEYOND_NOISE = 2.5
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
+
+    def exceeds(self, bound: float) -> bool:
+        return self.value - BEYOND_NOISE * self.error > bound
+
+
+class NewRows(NamedTuple):
+    """The upload's rows that the live version never saw."""
+
+    click_rate: float
+    predicted: float  # by the live version
+    observations: float
+
+
+class Duel(NamedTuple):
+    """Both models on the held-out rows that the live version never saw."""
+
+    rows: int
+    live_loss: float
+    excess: Estimate  # of the new model's log loss over the live one's
+    handicap: float  # the excess to expect, since the new model has yet to learn from the held-out rows
+    live_miscalibration: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The live version on the new upload."""
+
+    auc: Estimate | None
+    gone: list[str]  # columns that it uses and the upload lacks
+    new_rows: NewRows | None = None
+    duel: Duel | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    over_base_rate: Estimate  # how much higher the log loss is than the base rate's
+    miscalibration: float
+    comparison: Comparison | None = None
