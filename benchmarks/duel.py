@@ -12,10 +12,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from benchmarks.harness import PEERS, WORK, best_of, peer_python, table, times
+from benchmarks.harness import PEERS, WORK, best_of, table, times
 from clickodds.solvers import auto
 from clickodds.solvers.design import Design
 from clickodds.solvers.objective import Control, Problem
+from tests.support.peers import peer_python
 
 _TOLERANCES = 10 ** np.arange(2, -10, -0.25)
 # A method is dropped once a fit takes this many times the best peer's time.

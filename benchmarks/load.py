@@ -38,9 +38,12 @@ def pin(pid, core=0):
             )
 
 
-def wrk(url, body, seconds=3, connections=16, token=None, pause_ms=0):
-    (WORK / "body.json").write_text(json.dumps(body, separators=(",", ":")))
-    extras = f'wrk.headers["Authorization"] = "Bearer {token}"\n' if token else ""
+def wrk(url, body, seconds=3, connections=16, token=None, pause_ms=0, headers=()):
+    (WORK / "body.json").write_bytes(
+        body if isinstance(body, bytes) else json.dumps(body, separators=(",", ":")).encode()
+    )
+    headers = dict(headers) | ({"Authorization": f"Bearer {token}"} if token else {})
+    extras = "".join(f'wrk.headers["{name}"] = "{value}"\n' for name, value in headers.items())
     extras += f"function delay() return math.random(0, {2 * pause_ms}) end" if pause_ms else ""
     (WORK / "post.lua").write_text(_SCRIPT % (WORK / "body.json", extras))
     command = [

@@ -26,7 +26,7 @@ CASES = {
 }
 
 
-def _peer_models():
+def peer_models():
     serving_peers.FOLDER.mkdir(exist_ok=True)
     dense = LogisticRegression(tol=1e-8).fit(X, Y)
     named = LogisticRegression(C=0.1, solver="liblinear").fit(
@@ -73,7 +73,7 @@ def _peer(name, expected):
 
 
 def against_peers():
-    expected = _peer_models()
+    expected = peer_models()
     loads = {"clickodds": _ours(expected)} | {
         name: _peer(name, expected) for name in (*serving_peers.NAMES, serving_peers.CEILING)
     }

@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
-from benchmarks.harness import PEERS, WORK, peer_python
+from benchmarks.harness import PEERS, WORK
 from benchmarks.load import pin
+from tests.support.peers import peer_python
 from tests.support.server import free_port, wait_for
 
 FOLDER = WORK / "serving"

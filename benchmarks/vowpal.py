@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.data import COUNTS, IDS
-from benchmarks.harness import WORK, peer_python
+from benchmarks.harness import WORK
+from tests.support.peers import peer_python
 
 
 def convert(path):

@@ -17,6 +17,10 @@ class ArtifactError(ClickoddsError):
     """A stored model is damaged, or comes from a later release."""
 
 
+class ConversionError(ClickoddsError):
+    """A scikit-learn model has a part that cannot be converted."""
+
+
 class NotFound(ClickoddsError):
     """No such model, version, job or plot."""
 

@@ -1,7 +1,7 @@
 """Settings, read from `CLICKODDS_*` variables."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from platformdirs import user_data_path
 from pydantic import ByteSize, Field, PositiveInt, field_validator
@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     required_models: Annotated[tuple[str, ...], NoDecode] = ()
     artifact: Path | None = None
     keep_alive_seconds: PositiveInt = 120
+    protocol_output: Literal["labels", "probabilities"] = "labels"
     access_log: bool = False
     keep_versions: PositiveInt | None = None
     keep_jobs: PositiveInt = 1_000

@@ -9,6 +9,7 @@ from tests.support.data import shop
 from tests.support.server import Server
 
 OPEN = {"/predict", "/predict_proba", "/predict_log_proba", "/rank", "/healthz", "/readyz", "/metrics"}
+PROTOCOLS = ("/v1/", "/v2", "/invocations", "/ping", "/health", "/version")
 EMPTY = {"instances": []}
 
 
@@ -17,8 +18,9 @@ def test_every_other_route_needs_the_admin_token_before_its_body_is_read(server)
     assert {"/train", "/explain", "/models/{name}/promote"} < set(paths)
     for path, operations in paths.items():
         for method, operation in operations.items():
-            assert ("security" in operation) == (path not in OPEN)
-            if path not in OPEN:
+            guarded = path not in OPEN and not path.startswith(PROTOCOLS)
+            assert ("security" in operation) == guarded
+            if guarded:
                 with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
                     target = re.sub(r"\{\w+\}", "1", path)
                     head = f"{method.upper()} {target} HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n"

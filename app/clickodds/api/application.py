@@ -12,7 +12,9 @@ from fastapi_swagger import patch_fastapi
 from starlette.types import Message, Receive, Scope, Send
 
 from clickodds import __version__, logs, memory
-from clickodds.api import errors, health, lifecycle, models, monitoring, openapi, scoring, training
+from clickodds.api import errors, health, lifecycle, models, monitoring, openapi, protocols, scoring, training
+from clickodds.api.answering import answer
+from clickodds.api.protocol_scoring import route_of
 from clickodds.api.service import NOTED, Service, running
 from clickodds.schemas.base import DEMO_MODEL
 from clickodds.settings import Settings
@@ -54,10 +56,11 @@ class Application(FastAPI):
             monitoring.open_router,
             monitoring.router,
             health.router,
+            *protocols.routers(guarded=bool(settings.scoring_token)),
         ):
             self.include_router(router)
         errors.install(self)
-        patch_fastapi(self, swagger_ui_parameters=_SWAGGER)
+        patch_fastapi(self, swagger_ui_parameters=_SWAGGER, redirect_from_root_to_docs=False)
 
     @asynccontextmanager
     async def _lifespan(self) -> AsyncIterator[None]:
@@ -79,10 +82,14 @@ class Application(FastAPI):
         """
         if scope["type"] != "http" or self._service is None:
             return await super().__call__(scope, receive, send)
-        route = scoring.ROUTES.get(scope["path"]) if scope["method"] == "POST" else None
+        route = (
+            (scoring.ROUTES.get(scope["path"]) or route_of(scope["path"]))
+            if scope["method"] == "POST"
+            else None
+        )
         if route is None or self.user_middleware:
             return await self._route(self._service, scope, receive, send)
-        body = await scoring.answer(route, self._service, scope, receive)
+        body = await answer(route, self._service, scope, receive)
         if not isinstance(body, bytes):
             return await body(scope, receive, send)
         await send(

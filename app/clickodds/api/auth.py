@@ -29,6 +29,13 @@ def may_score(scope: Scope, scoring_token: str | None, admin_token: str) -> bool
     return not scoring_token or carries(scope, scoring_token) or carries(scope, admin_token)
 
 
+def require_scorer(scope: Scope, scoring_token: str | None, admin_token: str) -> None:
+    if not may_score(scope, scoring_token, admin_token):
+        raise Unauthorized(
+            "Scoring needs the token in CLICKODDS_SCORING_TOKEN, sent as `Authorization: Bearer <token>`."
+        )
+
+
 def require_admin(scope: Scope, token: str) -> None:
     if not carries(scope, token):
         raise Unauthorized(

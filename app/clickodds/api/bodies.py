@@ -1,12 +1,23 @@
-"""Reading a request's body, within a limit."""
+"""Reading a request's query, and its body within a limit."""
 
+import zlib
 from collections.abc import AsyncIterator
+from typing import TypeVar
+from urllib.parse import parse_qsl
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope
 
-from clickodds.errors import TooLarge
+from clickodds.errors import InvalidInput, TooLarge
+from clickodds.schemas.base import Schema, checked
 from clickodds.settings import Settings
+
+S = TypeVar("S", bound=Schema)
+
+
+def query_of(kind: type[S], text: bytes) -> S:
+    given = dict(parse_qsl(text.decode(errors="replace")))
+    return checked(lambda: kind.model_validate(given), "query", names=lambda: list(kind.model_fields))
 
 
 async def chunks(
@@ -27,3 +38,20 @@ async def chunks(
         yield chunk
     if max(declared, received) > getattr(settings, limit):
         raise TooLarge(f"The body is larger than the limit of {settings.limit(limit)}.")
+
+
+def inflated(body: bytes, encoding: bytes, settings: Settings) -> bytes:
+    if encoding.lower() == b"identity":
+        return body
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip or deflate, by its header
+    try:
+        body = inflater.decompress(body, settings.max_body_size + 1)
+    except zlib.error:
+        body = b""
+    if len(body) > settings.max_body_size:
+        raise TooLarge(f"The body inflates past the limit of {settings.limit('max_body_size')}.")
+    if not inflater.eof or inflater.unused_data:
+        raise InvalidInput.at(
+            "body", msg="It has a Content-Encoding, but is not one whole gzip or deflate stream."
+        )
+    return body

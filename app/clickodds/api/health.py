@@ -1,4 +1,5 @@
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
+from fastapi.responses import RedirectResponse
 
 from clickodds.api.errors import declared
 from clickodds.api.service import CurrentService
@@ -6,6 +7,14 @@ from clickodds.errors import Unavailable, listing
 from clickodds.schemas.models import Health
 
 router = APIRouter(tags=["health"])
+
+
+@router.get("/", include_in_schema=False, response_model=None)
+async def root(request: Request) -> Health | RedirectResponse:
+    """A browser goes to the console. KServe's client asks here whether the service is alive."""
+    if "text/html" in request.headers.get("accept", ""):
+        return RedirectResponse("console", headers={"Vary": "Accept"})
+    return Health(status="alive")
 
 
 @router.get("/healthz")

@@ -135,11 +135,26 @@ def _add_examples(paths: Json, served: Version) -> None:
         bodies = {"Sparse": {"instances": list(row.values())}}
     for path in ROUTES:
         _json_body(paths, path)["examples"] = {title: {"value": body} for title, body in bodies.items()}
+    inputs = [
+        {
+            "name": name,
+            "shape": [1],
+            "datatype": "FP64" if isinstance(value, int | float) else "BYTES",
+            "data": [value],
+        }
+        for name, value in row.items()
+        if not isinstance(value, list | dict)
+    ]
+    for path in paths:
+        if path.endswith((":predict", "/invocations")):
+            _json_body(paths, path)["example"] = next(iter(bodies.values()))
+        elif path.endswith("/infer"):
+            _json_body(paths, path)["example"] = {"inputs": inputs, "outputs": [{"name": "predict_proba"}]}
     _json_body(paths, "/score")["example"] = {"instances": [row, row], "labels": signature.classes[:2]}
     for path, operations in paths.items():
         for method, operation in operations.items():
             # An example must never change or delete a model that is in use.
-            harmless = method == "get" and not path.endswith("history")
+            harmless = path.startswith("/v") or (method == "get" and not path.endswith("history"))
             examples = {
                 "name": served.name if harmless else "example",
                 "version": served.number if harmless else 1,

@@ -25,6 +25,7 @@ for command in (
     data.plot,
     data.sample,
     models.models,
+    models.jobs,
     models.history,
     models.promote,
     models.rollback,

@@ -2,10 +2,12 @@
 
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from clickodds.cli.backend import Url, client
 from clickodds.cli.flags import Number, with_flags
 from clickodds.errors import Conflict
 from clickodds.output import writing
@@ -18,16 +20,24 @@ if TYPE_CHECKING:
     from clickodds.model.version import Version
 
 Model = Annotated[str | None, typer.Option(help="Default: default, or until that exists the demo.")]
-Artifact = Annotated[
-    Path | None, typer.Option(exists=True, file_okay=False, help="Use this artifact, not the registry.")
-]
+Artifact = Annotated[Path | None, typer.Option(exists=True, help="Use this artifact's folder or zip file.")]
 
 
-def _version(settings: Settings, model: str | None, number: int | None, folder: Path | None) -> "Version":
-    from clickodds.store import artifact
+def _version(
+    settings: Settings, model: str | None, number: int | None, path: Path | None, url: str | None
+) -> "Version":
+    from clickodds.store import archive, artifact
 
-    if folder := folder or settings.artifact:
-        return artifact.load(folder)
+    if url is not None:
+        # Scoring a downloaded copy gives the same numbers, far sooner than sending the rows would.
+        with client(url) as remote, TemporaryDirectory() as folder:
+            standing_in = model is None and DEMO_MODEL in [info.name for info in remote.models()]
+            remote.download(
+                copy := Path(folder, "model.zip"), model=DEMO_MODEL if standing_in else model, version=number
+            )
+            return archive.open_artifact(copy, settings)
+    if path := path or settings.artifact:
+        return archive.open_artifact(path, settings)
     from clickodds.store.state import State
 
     with closing(State.open(settings)) as state:
@@ -65,6 +75,7 @@ def predict(
     model: Model = None,
     number: Number = None,
     artifact: Artifact = None,
+    url: Url = None,
 ) -> None:
     """Score a file of any size: row number, prediction and probabilities, as CSV."""
     from clickodds.cli.predictions import write_predictions
@@ -72,7 +83,7 @@ def predict(
     if output is not None and output.exists() and output.samefile(file):
         raise Conflict("The output would replace the input. Name another file.")
     settings = Settings()
-    version = _version(settings, model, number, artifact)
+    version = _version(settings, model, number, artifact, url)
     with writing(output) as out:
         write_predictions(file, options, version.model, keep or [], threshold, settings, out)
 
@@ -85,6 +96,7 @@ def plot(
     model: Model = None,
     number: Number = None,
     artifact: Artifact = None,
+    url: Url = None,
 ) -> None:
     """Draw a plot of a stored version."""
     from clickodds.plots import render
@@ -93,7 +105,7 @@ def plot(
     if output.suffix.lower() not in (".svg", ".png"):
         raise typer.BadParameter("The name must end in .svg or .png.", param_hint="--output")
     image = render(
-        _version(Settings(), model, number, artifact),
+        _version(Settings(), model, number, artifact, url),
         kind,
         "svg" if output.suffix.lower() == ".svg" else "png",
     )

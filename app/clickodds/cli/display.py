@@ -1,13 +1,11 @@
 """Reports and progress on a terminal. Names from the user's data are shown as plain text."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import orjson
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from clickodds.errors import listing, quote
@@ -16,22 +14,12 @@ from clickodds.schemas.models import Published
 from clickodds.schemas.report import Inspection, Report
 
 
-def _console(stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def _printable(text: str) -> str:
     return text if text.isprintable() else repr(text)
-
-
-@contextmanager
-def progress() -> Iterator[tuple[Callable[[str, float], None], Callable[[str], None]]]:
-    """What to call with a stage and the share done, and with a line of the log."""
-    console = _console(stderr=True)
-    columns = (TextColumn("{task.description:<10}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("starting", total=1)
-        yield (lambda stage, share: bar.update(task, description=stage, completed=share), console.print)
 
 
 def listed(whole: Schema, as_json: bool, headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -21,17 +21,23 @@ def read(source: Source, rules: Rules, format: str) -> Contents:
             scan = pl.scan_ipc(source.path, glob=False)
         else:
             scan = pl.read_ipc_stream(source.path).lazy()
-        while nested := [name for name, dtype in scan.collect_schema().items() if dtype == pl.Struct]:
-            scan = scan.unnest(nested, separator=".")
+        indexed, scan = any(map(INDEX_NAME.fullmatch, scan.collect_schema())), plain(scan)
         schema = scan.collect_schema()
         rules.check_width(source, len(schema))
         rules.check_size(source, 4 * len(schema) * scan.select(pl.len()).collect().item())
     except _FAILURES as error:
         raise _unreadable(source, format, error) from None
-    kept = [_plain(name, dtype) for name, dtype in schema.items() if not INDEX_NAME.fullmatch(name)]
-    reading = FileReading(name=source.name, format=format, index_column=len(kept) < len(schema))
-    return Contents(
-        reading, _frames(source, rules, scan.select(kept), format, len(schema)), "row", typed=True
+    reading = FileReading(name=source.name, format=format, index_column=indexed)
+    return Contents(reading, _frames(source, rules, scan, format, len(schema)), "row", typed=True)
+
+
+def plain(scan: pl.LazyFrame) -> pl.LazyFrame:
+    """With nested columns flattened, and without pandas' row names."""
+    while nested := [name for name, dtype in scan.collect_schema().items() if dtype == pl.Struct]:
+        scan = scan.unnest(nested, separator=".")
+    schema = scan.collect_schema()
+    return scan.select(
+        _plain(name, dtype) for name, dtype in schema.items() if not INDEX_NAME.fullmatch(name)
     )
 
 

@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 
 from clickodds.datasets.builder import ColumnBuilder
+from clickodds.datasets.columnar import plain
 from clickodds.datasets.formats import open_source
 from clickodds.datasets.source import Contents, Frame, Rules, Source
 from clickodds.datasets.table import Extent, Table
 from clickodds.errors import listing
 from clickodds.kernels import Ints
+from clickodds.schemas.report import FileReading
 from clickodds.threads import ahead, in_parallel
 
 
@@ -42,6 +44,17 @@ def stream_tables(source: Source, rules: Rules) -> Iterator[Table]:
             table.end_file(contents)
             if table.rows:
                 yield table.finish()
+
+
+def table_of(data: pl.DataFrame) -> Table:
+    """Read as if from a Parquet file."""
+    table, contents = (
+        _TableBuilder(),
+        Contents(FileReading(name="The frame", format="arrow"), iter(()), "row", True),
+    )
+    table.add(Frame(plain(data.lazy()).collect(), np.arange(len(data))), contents)
+    table.end_file(contents)
+    return table.finish()
 
 
 def _read_ahead(contents: Contents) -> Generator[Frame, None, None]:

@@ -73,9 +73,13 @@ def text_keys(data: Bytes, offsets: Ints) -> Keys:
     return keys
 
 
+def encoded(texts: Sequence[str]) -> tuple[Bytes, Ints]:
+    parts = [text.encode() for text in texts]
+    return np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *map(len, parts)])
+
+
 def level_keys(levels: Sequence[str]) -> Keys:
-    encoded = [level.encode() for level in levels]
-    return text_keys(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)]))
+    return text_keys(*encoded(levels))
 
 
 # Validated rows reach compiled code as MessagePack, which one library call writes from Python

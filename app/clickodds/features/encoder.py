@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from clickodds.features import kernels
-from clickodds.features.cells import Batch
+from clickodds.features.cells import Batch, encoded
 from clickodds.features.terms import DENSE, KEYED, Kind, Term
 from clickodds.kernels import Bytes, CodeMatrix, Codes, Ints, Keys, Mask, Matrix
 from clickodds.threads import in_parallel
@@ -32,6 +32,10 @@ class Texts(NamedTuple):
     def filter(self, kept: Mask) -> "Texts":
         lengths = np.diff(self.offsets)
         return Texts(self.data[np.repeat(kept, lengths)], np.concatenate([[0], lengths[kept].cumsum()]))
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Texts":
+        return cls(*encoded(texts))
 
     @classmethod
     def empty(cls, count: int) -> "Texts":

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sqlalchemy import Connection
 
@@ -14,7 +13,7 @@ from clickodds.schemas.option_rules import resolve
 from clickodds.schemas.option_text import validated
 from clickodds.schemas.options import TrainOptions, UploadOptions
 from clickodds.settings import Settings
-from clickodds.store import archive, artifact
+from clickodds.store import archive
 from clickodds.store.registry import Registry
 from clickodds.training import gate
 
@@ -64,12 +63,11 @@ def upload(
 ) -> Published:
     """`path` is an artifact's zip file or folder."""
     options = resolve(validated(TrainOptions, {"model": name, "promote": given.promote}), None)
-    with TemporaryDirectory(dir=scratch) as folder:
-        version = artifact.load(path) if path.is_dir() else archive.unzip(path, Path(folder), settings)
-        try:
-            validated(TrainOptions, version.record.options)
-        except InvalidInput as error:
-            raise ArtifactError(f"The artifact's options are wrong: {error}") from None
-        return publish(
-            registry, options, lambda live: (version, gate.judge(version, options, live, None)), "uploaded"
-        )[1]
+    version = archive.open_artifact(path, settings, scratch)
+    try:
+        validated(TrainOptions, version.record.options)
+    except InvalidInput as error:
+        raise ArtifactError(f"The artifact's options are wrong: {error}") from None
+    return publish(
+        registry, options, lambda live: (version, gate.judge(version, options, live, None)), "uploaded"
+    )[1]

@@ -1,7 +1,7 @@
 """The training options, defined once for HTTP and the CLI."""
 
 import codecs
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
@@ -153,7 +153,7 @@ class RunOptions(Options):
 
 class TrainOptions(ReadOptions, FitOptions, RoleOptions, RunOptions):
     @property
-    def given(self) -> dict[str, object]:
+    def given(self) -> dict[str, Any]:
         """The options that the user set, as JSON values."""
         return self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
 

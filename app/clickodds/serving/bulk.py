@@ -116,17 +116,36 @@ def count(body: bytes, character: str) -> int:
     return int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord(character)))
 
 
+def parse(body: bytes) -> Any:
+    """A lazy document. It must be dropped before this thread parses another."""
+    large = len(body) > _KEPT_PARSER_BYTES
+    return (simdjson.Parser() if large else _parsers.__dict__.setdefault("parser", simdjson.Parser())).parse(
+        body
+    )
+
+
+def without(lazy: Any, key: str) -> dict[str, Any]:
+    """The rest of a lazy object, as plain values."""
+    names = list(lazy.keys())
+    if len(set(names)) < len(names):
+        raise ValueError("Parsers differ on which of two equal keys counts.")
+    values = {name: lazy[name] for name in names if name != key}
+    return {
+        name: value.as_list()
+        if isinstance(value, simdjson.Array)
+        else value.as_dict()
+        if isinstance(value, simdjson.Object)
+        else value
+        for name, value in values.items()
+    }
+
+
 def number_matrix(body: bytes, width: int) -> Matrix | None:
     """A body that is nothing but vectors of `width` numbers, read without making a Python float of each."""
     if not _VECTORS.match(body):
         return None
-    parser = (
-        simdjson.Parser()
-        if len(body) > _KEPT_PARSER_BYTES
-        else _parsers.__dict__.setdefault("parser", simdjson.Parser())
-    )
     try:
-        document: Any = parser.parse(body)
+        document = parse(body)
         rows = document["instances"]
         # The buffer is flat whatever the nesting, so the shape is checked apart.
         if len(document) != 1 or count(body, "[") != len(rows) + 1 or set(map(len, rows)) != {width}:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clickodds.errors import InvalidInput, TooLarge
 from clickodds.features.cells import Batch
@@ -33,13 +34,15 @@ class _Layout(NamedTuple):
 class Decoder:
     """Each method returns the batch, and the request for its other fields."""
 
-    def __init__(self, signature: Signature, settings: Settings, ranking: bool = False) -> None:
+    def __init__(
+        self, signature: Signature, settings: Settings, ranking: bool = False, most_cells: int = MOST_CELLS
+    ) -> None:
         self._signature, self._settings, self._ranking = signature, settings, ranking
         self._packer, self._width = Packer(signature.features), len(signature.features)
         self._most_rows = min(
-            settings.max_rows, MOST_CELLS // max(self._width + len(signature.ignored), len(signature.classes))
+            settings.max_rows, most_cells // max(self._width + len(signature.ignored), len(signature.classes))
         )
-        self._all_numbers = not ranking and all(feature.type == "number" for feature in signature.features)
+        self.all_numbers = not ranking and all(feature.type == "number" for feature in signature.features)
         self._layout = lru_cache(maxsize=256)(self._make_layout)
         self._whole = self._make_layout(frozenset(), has_context=False)
 
@@ -58,8 +61,8 @@ class Decoder:
 
     def in_bulk(self, body: bytes) -> tuple[Batch, Any] | None:
         if len(body) > _MATRIX_BYTES:
-            if self._all_numbers and (matrix := bulk.number_matrix(body, self._width)) is not None:
-                self._check_rows(len(matrix))
+            if self.all_numbers and (matrix := bulk.number_matrix(body, self._width)) is not None:
+                self.check_rows(len(matrix))
                 return Batch(matrix.view(np.uint64)), None
             if len(body) * self._width > 3 * MOST_CELLS and bulk.count(body, "{") > self._most_rows + 2:
                 return None
@@ -74,11 +77,19 @@ class Decoder:
         except (*bulk.DECLINED, InvalidInput):
             return None
 
+    def of_matrix(self, matrix: NDArray[Any]) -> Batch | None:
+        """Rows of numbers, NaN for missing. None unless the model takes just that, and none is infinite."""
+        if not self.all_numbers or matrix.shape[1] != self._width:
+            return None
+        self.check_rows(len(matrix))
+        numbers = np.require(matrix, np.float64, "A")
+        return None if np.isinf(numbers).any() else Batch(numbers.view(np.uint64))
+
     def _read(self, body: bytes, layout: _Layout, shared: Batch | None) -> tuple[Batch, Any] | None:
         if layout.bulk is None:
             return None
         request, values, count, by_column = layout.bulk.decode(body)
-        self._check_rows(count)
+        self.check_rows(count)
         return self._packer.pack(values, count, by_column, layout.targets, shared), request
 
     def validated(self, body: bytes) -> tuple[Batch, Any]:
@@ -90,11 +101,11 @@ class Decoder:
         layout = self._layout(frozenset(request.context)) if request.context else self._whole
         values: Sequence[Any]
         if request.instances is not None:
-            self._check_rows(count := len(request.instances))
+            self.check_rows(count := len(request.instances))
             values = [layout.schema.instance(row, i) for i, row in enumerate(request.instances)]
         else:
             columns = request.columns or {}
-            self._check_rows(
+            self.check_rows(
                 max((len(column) for column in columns.values() if isinstance(column, list)), default=0)
             )
             values, count = layout.schema.columns(columns)
@@ -103,7 +114,7 @@ class Decoder:
     def _shared(self, context: dict[str, Any]) -> Batch:
         return self._packer.pack([self._whole.schema.context(context)], 1, False, self._whole.targets, None)
 
-    def _check_rows(self, count: int) -> None:
+    def check_rows(self, count: int) -> None:
         if count > self._most_rows:
             wide = f"{self._most_rows:,} for a model this wide"
             limit = self._settings.limit("max_rows") if self._most_rows == self._settings.max_rows else wide

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import orjson
@@ -11,12 +12,16 @@ from clickodds.errors import InvalidInput, TooLarge
 from clickodds.features.cells import Batch
 from clickodds.kernels import Matrix
 from clickodds.model.version import Version
+from clickodds.schemas.base import Label
 from clickodds.schemas.scoring import PredictQuery
 from clickodds.serving.decoder import MOST_CELLS, Decoder
 from clickodds.serving.meter import Meter
 from clickodds.serving.totals import Totals
 from clickodds.settings import Settings
 from clickodds.store import artifact
+
+Q = TypeVar("Q")
+R = TypeVar("R")
 
 _NUMPY = orjson.OPT_SERIALIZE_NUMPY
 
@@ -27,7 +32,7 @@ class Scorer:
     def __init__(self, version: Version, settings: Settings, meter: Meter | None = None) -> None:
         self.meter = meter
         self.version, self._model, self._settings = version, version.model, settings
-        self._decoder = Decoder(version.model.signature, settings)
+        self.decoder = Decoder(version.model.signature, settings)
         self._classes = version.model.signature.classes
         self._head = {"model": version.name, "version": version.number}
         self._classes_head = self._head | {"classes": self._classes}
@@ -39,7 +44,7 @@ class Scorer:
         )
         return self
 
-    def _probabilities(self, batch: Batch, log: bool = False, traffic: bool = True) -> Matrix:
+    def probabilities(self, batch: Batch, log: bool = False, traffic: bool = True) -> Matrix:
         try:
             probabilities = self._model.probabilities(batch, log)
         except OverflowError as error:
@@ -49,6 +54,9 @@ class Scorer:
             self.meter.scored(self.version, batch, np.exp(probabilities) if log else probabilities)
         return probabilities
 
+    def labels(self, probabilities: Matrix, threshold: float = 0.5) -> list[Label]:
+        return list(map(self._classes.__getitem__, self._model.decide(probabilities, threshold).tolist()))
+
     def predict(self, body: bytes, query: PredictQuery) -> bytes:
         if query.threshold is not None and len(self._classes) > 2:
             raise InvalidInput.at(
@@ -56,29 +64,27 @@ class Scorer:
                 "threshold",
                 msg="A threshold needs two classes. With more, the likeliest is predicted.",
             )
-        probabilities = self._probabilities(self._decoder.decode(body)[0])
-        chosen = self._model.decide(probabilities, 0.5 if query.threshold is None else query.threshold)
-        return orjson.dumps(
-            {**self._head, "predictions": list(map(self._classes.__getitem__, chosen.tolist()))}
-        )
+        probabilities = self.probabilities(self.decoder.decode(body)[0])
+        labels = self.labels(probabilities, 0.5 if query.threshold is None else query.threshold)
+        return orjson.dumps({**self._head, "predictions": labels})
 
     def predict_proba(self, body: bytes, query: PredictQuery) -> bytes:
-        probabilities = self._probabilities(self._decoder.decode(body)[0])
+        probabilities = self.probabilities(self.decoder.decode(body)[0])
         return orjson.dumps({**self._classes_head, "probabilities": probabilities}, option=_NUMPY)
 
     def predict_log_proba(self, body: bytes, query: PredictQuery) -> bytes:
-        log_probabilities = self._probabilities(self._decoder.decode(body)[0], log=True)
+        log_probabilities = self.probabilities(self.decoder.decode(body)[0], log=True)
         return orjson.dumps({**self._classes_head, "log_probabilities": log_probabilities}, option=_NUMPY)
 
     def explain(self, body: bytes, query: PredictQuery) -> bytes:
-        batch, model, binary = self._decoder.decode(body)[0], self._model, len(self._classes) == 2
+        batch, model, binary = self.decoder.decode(body)[0], self._model, len(self._classes) == 2
         most = MOST_CELLS // 10 // (len(model.contributors) * len(model.weights))
         if len(batch.cells) > max(1, most):
             raise TooLarge(
                 f"This model explains at most {most:,} rows at once. Send them in several requests."
             )
         probabilities, logits = (
-            self._probabilities(batch, traffic=False).tolist(),
+            self.probabilities(batch, traffic=False).tolist(),
             model.logits(batch).T.tolist(),
         )
         intercepts, explanations = model.weights[:, 0].tolist(), []
@@ -108,7 +114,7 @@ class Scorer:
                 "query", "model", msg="Ranking needs a model of two classes. Use /predict_proba."
             )
         batch, request = self._rank_decoder.decode(body)
-        scores = probabilities = self._probabilities(batch)[:, 1]
+        scores = probabilities = self.probabilities(batch)[:, 1]
         if request.bids is not None:
             if len(request.bids) != len(scores):
                 raise InvalidInput.at(
@@ -130,13 +136,13 @@ def _stored(folder: Path, name: str, settings: Settings) -> Scorer:
 
 
 def afar(
-    method: Callable[[Scorer, bytes, PredictQuery], bytes],
+    method: Callable[[Scorer, bytes, Q], R],
     folder: Path,
     name: str,
     settings: Settings,
     body: bytes,
-    query: PredictQuery,
-) -> tuple[bytes, Totals]:
+    query: Q,
+) -> tuple[R, Totals]:
     """Answer in a process that has not loaded the version. Also returns what its meter counted."""
     scorer = _stored(folder, name, settings)
     assert scorer.meter is not None

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 from clickodds.errors import ArtifactError, TooLarge
@@ -46,7 +47,15 @@ def zipped(folder: Path) -> Iterator[bytes]:
     yield b"".join(pipe.written)
 
 
-def unzip(path: Path, folder: Path, settings: Settings) -> Version:
+def open_artifact(path: Path, settings: Settings, scratch: Path | None = None) -> Version:
+    """A folder, or a zip file. That is unpacked only while it loads: mapped arrays outlive their files."""
+    if path.is_dir():
+        return artifact.load(path)
+    with TemporaryDirectory(dir=scratch) as folder:
+        return _unzip(path, Path(folder), settings)
+
+
+def _unzip(path: Path, folder: Path, settings: Settings) -> Version:
     """Only an artifact's own files are taken, from whichever folder of the zip file holds them."""
     try:
         with zipfile.ZipFile(path) as archive:
