@@ -1,4 +1,4 @@
-"""The V2 protocol against MLServer on the same scikit-learn model, and the Python client against bare httpx."""
+"""V2 against MLServer on the same scikit-learn model, and the Python client against bare httpx."""
 
 import json
 import time

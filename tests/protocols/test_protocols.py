@@ -1,5 +1,6 @@
 import gzip
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ import clickodds
 from clickodds.errors import InvalidInput
 from clickodds.protocols import v2
 from clickodds.protocols.common import Call
+from clickodds.serving.scorer import Scorer
+from clickodds.settings import Settings
 from tests.support.data import as_csv, shop
 from tests.support.local import fit
 from tests.support.server import Server
@@ -126,6 +129,8 @@ def test_a_matrix_scores_the_same_flat_nested_and_binary(dense, count):
 
 
 LOCAL = fit(shop() | {"device": shop(seed=1)["price"]})
+GENERAL = Scorer(LOCAL.version, Settings())
+GENERAL.decoder.all_numbers = False
 ODD = st.sampled_from([None, True, "1", [], [1], [1, 2], {}, 2**70, 1e308])
 
 
@@ -149,13 +154,14 @@ def test_the_quick_reading_of_a_matrix_takes_only_what_the_general_one_does(
         data[spoilt[0] % len(data)] = spoilt[1]
     request = {"inputs": [tensor("x", shape or [rows, 3], data) | extra], **more}
     arguments = LOCAL.scorer, json.dumps(request).encode().ljust(5_000), Call(None, None, False)
-    try:
-        general = v2._read(*arguments)[1].cells
-    except InvalidInput:
-        general = None
-    quick = v2._large_matrix(*arguments)
-    assert quick or spoilt or shape or more or extra
-    assert quick is None or np.array_equal(quick[1].cells, general)
+
+    def read(scorer):
+        with suppress(InvalidInput):
+            return v2._read(scorer, *arguments[1:])[1].cells.tolist()
+
+    general, large = read(GENERAL), v2._large_matrix(*arguments)
+    assert large or spoilt or shape or more or extra
+    assert read(LOCAL.scorer) == general and (large is None or large[1].cells.tolist() == general)
 
 
 ONE = np.ones(3).tobytes()

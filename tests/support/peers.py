@@ -9,7 +9,7 @@ from tests.support.data import ROOT
 _COMMON = ["scikit-learn==1.9.1", "orjson"]
 _SERVING = ["uvloop", "httptools"]
 _ENVIRONMENTS = {
-    "mlserver": ["mlserver==1.7.1", "mlserver-sklearn==1.7.1", *_SERVING],
+    "mlserver": ["mlserver==1.7.1", "mlserver-sklearn==1.7.1", "pandas<3", *_SERVING],
     "kserve": ["kserve==0.21.0"],
     "mlflow": ["mlflow==3.19.0"],
     "bentoml": ["bentoml==1.4.40", *_SERVING],

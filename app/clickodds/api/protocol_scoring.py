@@ -47,22 +47,21 @@ refuse_as_mlflow = _refusal(
 
 
 @lru_cache(maxsize=1024)
-def _call(path: str, text: bytes, default: Output) -> Call:
-    if (named := _PATH.search(path)) is None:
-        query = query_of(InvocationQuery, text)
-        return Call(query.model, query.version, (query.output or default) == "probabilities")
-    target = checked(lambda: ScoringQuery.model_validate(named.groupdict()), "path")
+def _call(path: str, text: bytes, default: Output, content_type: bytes, json_length: bytes | None) -> Call:
+    named = _PATH.search(path)
+    query = query_of(OutputQuery if named else InvocationQuery, text)
+    target: Any = checked(lambda: ScoringQuery.model_validate(named.groupdict()), "path") if named else query
+    media_type = content_type.partition(b";")[0].strip().lower()
     return Call(
-        target.model, target.version, (query_of(OutputQuery, text).output or default) == "probabilities"
+        target.model, target.version, (query.output or default) == "probabilities", media_type, json_length
     )
 
 
 def _read(scope: Scope, settings: Settings) -> tuple[Call, bytes | None]:
-    model, version, probabilities, *_ = _call(scope["path"], scope["query_string"], settings.protocol_output)
-    headers: dict[bytes, Any] = dict(scope["headers"])
-    media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
-    call = Call(model, version, probabilities, media_type, headers.get(b"inference-header-content-length"))
-    return call, headers.get(b"content-encoding")
+    header = dict(scope["headers"]).get
+    content_type, json_length = header(b"content-type", b""), header(b"inference-header-content-length")
+    call = _call(scope["path"], scope["query_string"], settings.protocol_output, content_type, json_length)
+    return call, header(b"content-encoding")
 
 
 V2 = Route("/v2/models/{name}/infer", v2.infer, _read, refuse)

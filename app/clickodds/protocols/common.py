@@ -69,7 +69,7 @@ def from_tensors(given: object, signature: Signature, field: str) -> dict[str, A
 def _holds_columns(row: dict[str, Any], signature: Signature) -> bool:
     if not all(isinstance(values, list) for values in row.values()):
         return False
-    return any(feature.name in row and feature.type != "list" for feature in signature.features)
+    return any(name in signature.by_name and signature.by_name[name].type != "list" for name in row)
 
 
 def _from_named(given: dict[str, Any], signature: Signature) -> dict[str, Any]:

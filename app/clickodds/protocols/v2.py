@@ -73,6 +73,8 @@ def _read(scorer: Scorer, body: bytes, call: Call) -> tuple[Request, Batch]:
         return request, batch_of(scorer, {"columns": _named_columns(request.inputs, values, signature)})
     flat, width = values[0], _width(first, signature)
     if isinstance(flat, list):
+        if (batch := scorer.decoder.of_json_numbers(flat, width)) is not None:
+            return request, batch
         return request, batch_of(
             scorer, {"instances": [flat[i : i + width] for i in range(0, len(flat), width)]}
         )
@@ -87,10 +89,8 @@ def _read(scorer: Scorer, body: bytes, call: Call) -> tuple[Request, Batch]:
 
 
 def _is_column(tensor: Input, signature: Signature) -> bool:
-    return any(
-        feature.name == tensor.name and (tensor.shape[1:] in ([], [1]) or feature.type == "list")
-        for feature in signature.features
-    )
+    feature = signature.by_name.get(tensor.name)
+    return feature is not None and (tensor.shape[1:] in ([], [1]) or feature.type == "list")
 
 
 def _width(tensor: Input, signature: Signature) -> int:
@@ -109,10 +109,9 @@ def _width(tensor: Input, signature: Signature) -> int:
 
 
 def _named_columns(inputs: Sequence[Input], values: Sequence[Values], signature: Signature) -> dict[str, Any]:
-    features = {feature.name: feature for feature in signature.features}
     columns: dict[str, Any] = {}
     for i, (tensor, flat) in enumerate(zip(inputs, values, strict=True)):
-        feature, width = features.get(tensor.name), tensor.shape[1] if tensor.shape[1:] else 1
+        feature, width = signature.by_name.get(tensor.name), tensor.shape[1] if tensor.shape[1:] else 1
         if tensor.name in columns:
             raise wrong("inputs", i, msg=f"{quote(tensor.name)} is given twice.")
         if width != 1 and not (width and feature and feature.type == "list"):

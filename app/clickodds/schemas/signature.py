@@ -1,5 +1,6 @@
 """What a model takes and gives: the part of it that clients are written against."""
 
+from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
@@ -34,6 +35,10 @@ class Signature(Schema):
     @property
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
+
+    @cached_property
+    def by_name(self) -> dict[str, Feature]:
+        return {feature.name: feature for feature in self.features}
 
     @property
     def used(self) -> list[int]:

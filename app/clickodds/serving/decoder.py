@@ -1,5 +1,6 @@
 """From a scoring request's body to a batch."""
 
+from array import array
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -84,6 +85,16 @@ class Decoder:
         self.check_rows(len(matrix))
         numbers = np.require(matrix, np.float64, "A")
         return None if np.isinf(numbers).any() else Batch(numbers.view(np.uint64))
+
+    def of_json_numbers(self, values: list[Any], width: int) -> Batch | None:
+        """The same for decoded JSON, which holds no infinity, with the rows end to end."""
+        if not self.all_numbers or width != self._width:
+            return None
+        self.check_rows(count := len(values) // width)
+        try:
+            return Batch(np.ndarray((count, width), np.uint64, array("d", values)))
+        except (TypeError, OverflowError):
+            return None
 
     def _read(self, body: bytes, layout: _Layout, shared: Batch | None) -> tuple[Batch, Any] | None:
         if layout.bulk is None:
