@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate --python-version 3.11
+BIOME := npx --yes @biomejs/biome@2.6.12
 
 .PHONY: run test lint install install-dev lock demo benchmark
 
@@ -16,6 +17,7 @@ lint: install-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
 
 install: .venv/installed
 install-dev: .venv/installed-dev

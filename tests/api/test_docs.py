@@ -2,18 +2,15 @@
 
 import subprocess
 
-from playwright.sync_api import sync_playwright
-
-from tests.support.data import as_csv, program, shop
+from tests.support.browser import chromium
+from tests.support.data import as_csv, shop
 from tests.support.server import BIN, Server, wait_for
 
 
 def test_docs_work_offline_and_their_examples_succeed(tmp_path):
     (tmp_path / "shop.csv").write_bytes(as_csv(shop()))
-    chromium = program("chromium")
-    with Server(tmp_path) as server, sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        page, requested = playwright.chromium.launch(executable_path=chromium, args=flags).new_page(), []
+    with Server(tmp_path) as server, chromium() as browser:
+        page, requested = browser.new_page(), []
         page.on("request", lambda request: requested.append(request.url))
         page.goto(f"{server.url}/docs")
 

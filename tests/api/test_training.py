@@ -167,6 +167,10 @@ def test_coefficients_come_in_pages(server):
         assert paged == sorted(
             whole["coefficients"], key=lambda item: -abs(item["coefficient"]) * (order == "largest")
         )
+    for text, levels in (("OID", ["android"]), ("69", ["69"]), ("pric", [None]), ("sweb", []), ("(", [])):
+        assert [
+            one["level"] for one in model.get("/coefficients", search=text).json()["coefficients"]
+        ] == levels
     devices = model.get("/coefficients", feature="device").json()["coefficients"]
     assert {item["level"] for item in devices} == {"android", "ios", "web"}
     assert all(

@@ -12,7 +12,18 @@ from fastapi_swagger import patch_fastapi
 from starlette.types import Message, Receive, Scope, Send
 
 from clickodds import __version__, logs, memory
-from clickodds.api import errors, health, lifecycle, models, monitoring, openapi, protocols, scoring, training
+from clickodds.api import (
+    console,
+    errors,
+    health,
+    lifecycle,
+    models,
+    monitoring,
+    openapi,
+    protocols,
+    scoring,
+    training,
+)
 from clickodds.api.answering import answer
 from clickodds.api.protocol_scoring import route_of
 from clickodds.api.service import NOTED, Service, running
@@ -60,6 +71,7 @@ class Application(FastAPI):
         ):
             self.include_router(router)
         errors.install(self)
+        console.install(self)
         patch_fastapi(self, swagger_ui_parameters=_SWAGGER, redirect_from_root_to_docs=False)
 
     @asynccontextmanager

@@ -12,6 +12,7 @@ from clickodds.api.service import CurrentService, Service
 from clickodds.errors import NotFound, quote
 from clickodds.jobs import errands
 from clickodds.model.coefficients import Coefficients
+from clickodds.model.examples import example_values
 from clickodds.schemas.base import DEMO_MODEL, ModelName
 from clickodds.schemas.models import (
     CoefficientPage,
@@ -19,6 +20,7 @@ from clickodds.schemas.models import (
     ModelList,
     PlotFormat,
     PlotKind,
+    PlotTheme,
     VersionInfo,
     VersionSummary,
 )
@@ -73,6 +75,7 @@ def get_version(name: ModelName, version: Number, service: CurrentService) -> Ve
         label=signature.label,
         classes=signature.classes,
         features=signature.features,
+        examples=example_values(found),
         options=record.options,
         plots=record.plots,
         report=record.report,
@@ -85,6 +88,9 @@ def get_coefficients(
     version: Number,
     service: CurrentService,
     feature: Annotated[str | None, Query(description="Only this feature or cross.")] = None,
+    search: Annotated[
+        str, Query(max_length=200, description="Only where the feature or level holds this, in any case.")
+    ] = "",
     order: Annotated[
         Literal["features", "largest"], Query(description="`largest` compares them as fitted.")
     ] = "features",
@@ -93,7 +99,7 @@ def get_coefficients(
 ) -> CoefficientPage:
     """Coefficients in the units of your columns, with odds ratios. Unpenalised fits add R's statistics."""
     return Coefficients(service.catalog.get(name, version).version).page(
-        offset, limit, feature, order == "largest"
+        offset, limit, feature, order == "largest", search
     )
 
 
@@ -106,10 +112,16 @@ def get_coefficients(
     },
 )
 async def get_plot(
-    name: ModelName, version: Number, kind: PlotKind, service: CurrentService, format: PlotFormat = "svg"
+    name: ModelName,
+    version: Number,
+    kind: PlotKind,
+    service: CurrentService,
+    format: PlotFormat = "svg",
+    theme: PlotTheme = "light",
 ) -> Response:
     """A plot. The version's `plots` lists the kinds that it has."""
     found = (await to_thread.run_sync(service.catalog.get, name, version)).version
     return Response(
-        await elsewhere(errands.plot, found.folder, found.name, kind, format), media_type=_MEDIA_TYPES[format]
+        await elsewhere(errands.plot, found.folder, found.name, kind, format, theme),
+        media_type=_MEDIA_TYPES[format],
     )

@@ -76,6 +76,14 @@ async def score(request: Request, service: CurrentService) -> Score:
         return await elsewhere(errands.score, files, options, version.folder, version.name, service.settings)
 
 
+@router.get(
+    "/sample.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}, **declared(503)}
+)
+async def sample() -> Response:
+    """A synthetic click log to train on: the one that the demo learned from."""
+    return Response(await elsewhere(errands.sample), media_type="text/csv")
+
+
 @router.get("/jobs", responses=declared(409))
 def list_jobs(
     service: CurrentService,

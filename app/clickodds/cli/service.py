@@ -32,7 +32,7 @@ def serve(
         load(settings.artifact)  # so that a damaged one gets a message, not a traceback
     logs.configure()
     logging.getLogger("clickodds").info(
-        f"Try it at http://{host}:{port}/docs. For the admin token, run: {sys.argv[0]} token"
+        f"Try it at http://{host}:{port}/console. For the admin token, run: {sys.argv[0]} token"
     )
     uvicorn.run(
         "clickodds.api.asgi:app",

@@ -29,6 +29,22 @@ class Texts(NamedTuple):
         offsets = self.offsets[span.start : span.stop + 1]
         return Texts(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
 
+    def holding(self, text: str) -> Mask:
+        """Which of them hold `text`, with ASCII letters in either case."""
+        wanted, data = (
+            text.encode(errors="replace").lower(),
+            np.frombuffer(self.data.tobytes().lower(), np.uint8),
+        )
+        starts = np.flatnonzero(data[: max(0, len(data) - len(wanted) + 1)] == wanted[0])
+        for place, byte in enumerate(wanted[1:], 1):
+            starts = starts[data[starts + place] == byte]
+        owners, found = (
+            np.searchsorted(self.offsets, starts, "right") - 1,
+            np.zeros(len(self.offsets) - 1, np.bool_),
+        )
+        found[owners[starts + len(wanted) <= self.offsets[owners + 1]]] = True
+        return found
+
     def filter(self, kept: Mask) -> "Texts":
         lengths = np.diff(self.offsets)
         return Texts(self.data[np.repeat(kept, lengths)], np.concatenate([[0], lengths[kept].cumsum()]))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from clickodds.schemas.models import PlotFormat, PlotKind, Published
+from clickodds.schemas.models import PlotFormat, PlotKind, PlotTheme, Published
 from clickodds.schemas.options import ScoreOptions, TrainOptions, UploadOptions
 from clickodds.schemas.report import Inspection, Score
 from clickodds.schemas.signature import Signature
@@ -38,10 +38,10 @@ def score(
     )
 
 
-def plot(folder: Path, name: str, kind: PlotKind, format: PlotFormat) -> bytes:
+def plot(folder: Path, name: str, kind: PlotKind, format: PlotFormat, theme: PlotTheme) -> bytes:
     from clickodds.plots import render
 
-    return render(artifact.load(folder, name), kind, format)
+    return render(artifact.load(folder, name), kind, format, theme)
 
 
 def upload(path: Path, name: str, options: UploadOptions, settings: Settings) -> Published:
@@ -49,3 +49,9 @@ def upload(path: Path, name: str, options: UploadOptions, settings: Settings) ->
 
     with closing(State.open(settings)) as state:
         return publishing.upload(state.registry, path, name, options, settings, path.parent)
+
+
+def sample() -> bytes:
+    from clickodds.datasets.synthetic import click_log
+
+    return click_log(50_000, 0).write_csv().encode()

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from clickodds.errors import InvalidInput, quote, suggestion
-from clickodds.kernels import Ints, Matrix
+from clickodds.features.encoder import Texts
+from clickodds.kernels import Ints, Mask, Matrix
 from clickodds.model.version import Version
 from clickodds.schemas.models import Coefficient, CoefficientPage
 from clickodds.spelling import spelled
@@ -30,10 +31,10 @@ class Coefficients:
         return weights
 
     def page(
-        self, offset: int, limit: int, feature: str | None = None, largest: bool = False
+        self, offset: int, limit: int, feature: str | None = None, largest: bool = False, search: str = ""
     ) -> CoefficientPage:
         """With `largest`, in order of size as fitted: on standardised numbers, unless `preprocess=none`."""
-        outputs, indexes = len(self._model.weights), self._indexes(feature)
+        outputs, indexes = len(self._model.weights), self._indexes(feature, search)
         total = len(indexes) * outputs
         places = (
             self._by_size(indexes, offset + limit)[offset:]
@@ -75,18 +76,38 @@ class Coefficients:
         places: list[int] = top[np.argsort(sizes[top], kind="stable")[:count]].tolist()
         return places
 
-    def _indexes(self, feature: str | None) -> Ints:
+    def _indexes(self, feature: str | None, search: str = "") -> Ints:
         if feature is not None and feature not in self._model.contributors:
             hint = suggestion(feature, self._model.contributors)
             raise InvalidInput.at(
                 "query", "feature", msg=f"The model has no feature {quote(feature)}. {hint}"
             )
-        return np.concatenate([np.arange(0), *self._runs(feature)])
+        return np.concatenate([np.arange(0), *self._runs(feature, search.strip())])
 
-    def _runs(self, feature: str | None) -> Iterator[Ints]:
-        for t in sorted(range(len(self._encoder.terms)), key=self._encoder.sources):
-            if feature in (None, self._model.term_name(t)):
-                yield np.arange(self._encoder.spans[t].start, self._encoder.spans[t].stop)
+    def _runs(self, feature: str | None, search: str) -> Iterator[Ints]:
+        encoder = self._encoder
+        for t in sorted(range(len(encoder.terms)), key=encoder.sources):
+            if feature in (None, name := self._model.term_name(t)):
+                indexes = np.arange(encoder.spans[t].start, encoder.spans[t].stop)
+                yield indexes if search.casefold() in name.casefold() else indexes[self._matching(t, search)]
+
+    def _matching(self, t: int, search: str) -> Mask:
+        """Which of a term's weights have a level that holds the text."""
+        encoder, term = self._encoder, self._encoder.terms[t]
+        if term.kind in ("level", "items"):
+            return encoder.levels.part(encoder.spans[t]).holding(search)
+        keys = encoder.keys[encoder.spans[t]]
+        if term.kind == "value":
+            return Texts.of(["" if x != x else spelled(x) for x in keys.view(np.float64).tolist()]).holding(
+                search
+            )
+        found = np.zeros(term.size, np.bool_)
+        sides = (keys >> np.uint64(32), keys & np.uint64(0xFFFFFFFF)) if term.kind == "cross" else ()
+        for parent, ranks in zip(term.parents, sides, strict=False):
+            found |= np.append(False, self._matching(parent, search)).take(
+                ranks.astype(np.int64), mode="clip"
+            )
+        return found
 
     def _coefficient(self, output: int, index: int) -> Coefficient:
         value = float((self._dense if index < self._dense.shape[1] else self._model.weights)[output, index])

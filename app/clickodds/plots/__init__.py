@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from clickodds.errors import NotFound, listing
 from clickodds.model.version import Version
 from clickodds.plots import data, results
-from clickodds.schemas.models import PlotFormat, PlotKind
+from clickodds.schemas.models import PlotFormat, PlotKind, PlotTheme
 
 _DRAW: dict[PlotKind, tuple[Callable[[Figure, Version], None], str]] = {
     "data": (data.draw, "a model whose only features are one or two numbers"),
@@ -26,7 +26,15 @@ _DRAW: dict[PlotKind, tuple[Callable[[Figure, Version], None], str]] = {
     "coefficients": (results.coefficients, "a feature in use"),
 }
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#8C6D31")
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777", "#8C6D31")
+_DARK = {
+    **dict.fromkeys(("figure.facecolor", "axes.facecolor"), "#191d25"),
+    **dict.fromkeys(
+        ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), "#d5dae4"
+    ),
+    "legend.edgecolor": "#444c5c",
+    "axes.prop_cycle": cycler(color=[_COLOURS[5], "#F5853F", *_COLOURS[2:5], _COLOURS[0], *_COLOURS[6:]]),
+}
 
 
 @cache
@@ -37,7 +45,7 @@ def _cjk_font() -> str:
     return font_manager.FontProperties(fname=path).get_name()
 
 
-def render(version: Version, kind: PlotKind, format: PlotFormat) -> bytes:
+def render(version: Version, kind: PlotKind, format: PlotFormat, theme: PlotTheme = "light") -> bytes:
     draw, needs = _DRAW[kind]
     if kind not in version.record.plots:
         raise NotFound(f"The {kind} plot needs {needs}. This version has {listing(version.record.plots)}.")
@@ -52,6 +60,7 @@ def render(version: Version, kind: PlotKind, format: PlotFormat) -> bytes:
         "axes.titlelocation": "left",
         "grid.alpha": 0.25,
         "svg.hashsalt": "clickodds",
+        **(_DARK if theme == "dark" else {}),
     }
     with mpl.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -9,7 +9,7 @@ from clickodds.features.cells import Batch
 from clickodds.kernels import Floats, Matrix
 from clickodds.model.model import Model
 from clickodds.model.version import Version
-from clickodds.plots.text import caption
+from clickodds.plots.text import caption, ink
 from clickodds.schemas.report import Scatter
 
 _GRID = 300
@@ -36,7 +36,7 @@ def draw(figure: Figure, version: Version) -> None:
     for k, label in enumerate(model.signature.classes):
         for part, marked, marker, edge in (
             ("train", ~held_out, "o", "none"),
-            ("test", held_out, "^", "black"),
+            ("test", held_out, "^", ink()),
         ):
             shown = points[marked & (labels == k)]
             name = f"{caption(label, 20)} ({part})" if held_out.any() else caption(label, 20)
@@ -71,7 +71,7 @@ def _probabilities(model: Model, scatter: Scatter, *values: Floats) -> Matrix:
 def _curves(axes: Axes, model: Model, scatter: Scatter, x: Floats) -> None:
     probabilities = _probabilities(model, scatter, x)
     if model.link == "logistic":
-        axes.plot(x, probabilities[:, 1], color="#222222", label="fitted")
+        axes.plot(x, probabilities[:, 1], color=ink(), label="fitted")
         axes.set_ylabel(
             f"probability that {caption(model.signature.label)} is {caption(model.signature.classes[1])}"
         )
@@ -98,5 +98,5 @@ def _regions(axes: Axes, model: Model, scatter: Scatter, x: Floats, y: Floats) -
     )
     for k in np.unique(predicted)[1:]:
         lead = probabilities[:, k] - np.delete(probabilities, k, axis=1).max(axis=1)
-        axes.contour(x, y, lead.reshape(_GRID, _GRID), [0], colors="#222222", linewidths=1.2)
+        axes.contour(x, y, lead.reshape(_GRID, _GRID), [0], colors=ink(), linewidths=1.2)
     axes.set(title="Data and decision boundary", ylabel=caption(scatter.features[1]))

@@ -6,7 +6,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from clickodds.model.coefficients import Coefficients
 from clickodds.model.version import Version
-from clickodds.plots.text import caption
+from clickodds.plots.text import caption, ink
 from clickodds.schemas.models import Coefficient
 from clickodds.schemas.report import Report
 
@@ -33,7 +33,7 @@ def path(figure: Figure, version: Version) -> None:
             ".-",
             color=colour,
         )
-        axes.axvline(report.C or 1, color="#555555", linestyle="--", label=f"chosen: C = {report.C:.3g}")
+        axes.axvline(report.C or 1, color="#888888", linestyle="--", label=f"chosen: C = {report.C:.3g}")
         axes.set_ylabel(field.replace("_", " "))
     bottom.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     bottom.xaxis.set_minor_formatter(NullFormatter())
@@ -113,7 +113,7 @@ def coefficients(figure: Figure, version: Version) -> None:
     axes.use_sticky_edges = False
     axes.margins(x=0.15, y=0.02)
     axes.invert_yaxis()
-    axes.axvline(0, color="#222222", linewidth=0.8)
+    axes.axvline(0, color=ink(), linewidth=0.8)
     axes.grid(axis="y", visible=False)
 
 

@@ -10,6 +10,7 @@ from clickodds.schemas.signature import Feature
 
 PlotKind = Literal["data", "path", "history", "roc", "calibration", "coefficients"]
 Action = Literal["trained", "uploaded", "promoted", "rolled_back", "deleted"]
+PlotTheme = Literal["light", "dark"]
 PlotFormat = Literal["svg", "png"]
 
 
@@ -55,6 +56,7 @@ class VersionInfo(Schema):
     label: str
     classes: list[Label]
     features: list[Feature] = Field(description="In vector order.")
+    examples: dict[str, list[float | str]] = Field(description="Typical values of the features.")
     options: dict[str, Any] = Field(description="The options that were given or inherited.")
     plots: list[PlotKind] = Field(description="The plots that it has.")
     report: Report | None = Field(description="Null for a model converted from scikit-learn.")
