@@ -32,14 +32,15 @@ install-dev: .venv/installed-dev
 	$(BIN)/clickodds warm
 	@touch $@
 
-.venv/installed-dev: .venv/installed requirements/dev.txt
-	$(INSTALL) --require-hashes -r requirements/dev.txt
+.venv/installed-dev: .venv/installed requirements/extras.txt requirements/dev.txt
+	$(INSTALL) --require-hashes -r requirements/extras.txt -r requirements/dev.txt
 	@touch $@
 
 lock:  ## After a change to the dependencies in pyproject.toml, with install-dev done before it.
 	$(LOCK) pyproject.toml -o requirements/run.txt
+	$(LOCK) pyproject.toml --all-extras -c requirements/run.txt -o requirements/extras.txt
 	$(LOCK) --group build -c requirements/run.txt -o requirements/build.txt
-	$(LOCK) --group dev -c requirements/run.txt -c requirements/build.txt -o requirements/dev.txt
+	$(LOCK) --group dev -c requirements/extras.txt -c requirements/build.txt -o requirements/dev.txt
 
 demo: install  ## Rebuild models/demo.
 	rm -rf models/demo .venv/clicks.csv

@@ -12,6 +12,7 @@ from sklearn.metrics import log_loss
 
 from benchmarks import data, vowpal
 from benchmarks.harness import PEERS, WORK, best_of, service, table, times
+from clickodds.datasets.reader import read_table
 from clickodds.datasets.source import Source
 from clickodds.schemas.options import TrainOptions
 from clickodds.settings import Settings
@@ -28,7 +29,8 @@ def _pandas(*arguments):
 
 def _encode(path):
     options = TrainOptions(test_size=0)
-    Setup.of(dataset.load([Source(path, "log")], options, None, Settings()), options)
+    table = read_table([Source(path, "log")], dataset.reading_rules(options, None, Settings(), None))
+    Setup.of(dataset.infer(table, options, None, Settings()), options)
 
 
 def _command(*arguments):

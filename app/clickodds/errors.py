@@ -1,6 +1,7 @@
 """Errors whose text is meant for the user: what is wrong, where, and what to do."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import TypedDict
 
@@ -11,6 +12,10 @@ class ClickoddsError(Exception):
 
 class DataError(ClickoddsError):
     """The data cannot be read, or cannot be learned from."""
+
+
+class NoRows(DataError):
+    """No row has both a label and any weight."""
 
 
 class ArtifactError(ClickoddsError):
@@ -49,6 +54,10 @@ class DiskFull(Unavailable):
     """The state folder has no room."""
 
 
+class Outage(Unavailable):
+    """The database or the storage is out of reach. A job waits for it."""
+
+
 class Fault(TypedDict):
     loc: Sequence[str | int]
     msg: str
@@ -68,6 +77,15 @@ class InvalidInput(ClickoddsError):
 
     def __str__(self) -> str:
         return " ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in self.faults)
+
+
+@contextmanager
+def needs_extra(name: str) -> Iterator[None]:
+    """Around the import of an optional dependency."""
+    try:
+        yield
+    except ImportError as error:
+        raise Unavailable(f"This needs {error.name}. In a clone, run: pip install '.[{name}]'") from None
 
 
 def quote(value: object) -> str:

@@ -12,7 +12,9 @@ _GB = 10**9
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="CLICKODDS_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="CLICKODDS_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     home: Path = Field(default_factory=lambda: user_data_path("clickodds"), validate_default=True)
     token: str | None = Field(default=None, repr=False)
@@ -25,6 +27,13 @@ class Settings(BaseSettings):
     keep_versions: PositiveInt | None = None
     keep_jobs: PositiveInt = 1_000
     drift_window_seconds: PositiveInt = 3_600
+
+    trainer: bool = True
+    database_url: str | None = Field(default=None, repr=False, pattern=r"^postgres(ql)?(\+psycopg)?://")
+    storage_url: str | None = Field(default=None, pattern=r"^s3://[^/]+")
+    source_prefixes: Annotated[tuple[Annotated[str, Field(pattern=r"^(/|s3://[^/])")], ...], NoDecode] = ()
+    dask_scheduler: str | None = None
+    sample_rows: int = Field(default=1_000_000, ge=1_000)
 
     max_body_size: ByteSize = ByteSize(16 * _MB)
     max_rows: PositiveInt = 100_000
@@ -45,6 +54,15 @@ class Settings(BaseSettings):
     @classmethod
     def _split(cls, names: object) -> object:
         return names.replace(",", " ").split() if isinstance(names, str) else names
+
+    @field_validator("source_prefixes", mode="before")
+    @classmethod
+    def _split_at_commas(cls, prefixes: object) -> object:
+        return (
+            [one.strip() for one in prefixes.split(",") if one.strip()]
+            if isinstance(prefixes, str)
+            else prefixes
+        )
 
     def limit(self, name: str) -> str:
         """A limit as messages state it: its value, and the variable that changes it."""

@@ -14,6 +14,10 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def thread_count(n_jobs: int | None) -> int:
+    return n_jobs if n_jobs and n_jobs > 0 else core_count()
+
+
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(core_count(), thread_name_prefix="kernel")

@@ -6,16 +6,26 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from clickodds.errors import Conflict, Unavailable
+from clickodds import objects
+from clickodds.errors import Conflict, NotFound, Unavailable
 from clickodds.jobs import publishing
 from clickodds.schemas.options import TrainOptions
 from clickodds.settings import Settings
 from clickodds.store import database
+from clickodds.store.queue import Upload
 from clickodds.store.state import State
 from tests.support.data import shop
 from tests.support.local import fit
 
 MODEL = fit(shop())
+
+
+@pytest.fixture(autouse=True, params=["embedded", "shared"])
+def backing(request, monkeypatch):
+    """Each test runs on SQLite and the state folder, and again on PostgreSQL and S3."""
+    for name, value in request.getfixturevalue("shared")().items() if request.param == "shared" else ():
+        monkeypatch.setenv(f"CLICKODDS_{name.upper()}", value)
+    return request.param
 
 
 @pytest.fixture
@@ -24,9 +34,17 @@ def state():
         yield opened
 
 
-def submit(state, model="a"):
+def kept(name):
+    """The keys of a shelf's folders."""
+    if url := Settings().storage_url:
+        return {entry.url.split("/")[-2] for entry in objects.under(f"{url}/{name}")}
+    return {path.name for path in (Settings().home / name).iterdir()}
+
+
+def submit(state, model="a", key=None):
     with state.queue.shelf.new() as folder:
-        return state.queue.submit(TrainOptions(model=model), folder, []).id
+        (folder / "1").write_text("x,y")
+        return state.queue.submit(TrainOptions(model=model), folder, [Upload(folder / "1", "log")], key).id
 
 
 def publish(state, claim):
@@ -42,7 +60,9 @@ def expire(state):
 
 
 def test_the_migrations_build_the_declared_tables():
-    engine = sa.create_engine("sqlite://")
+    engine = sa.create_engine(
+        (Settings().database_url or "sqlite://").replace("postgresql:", "postgresql+psycopg:")
+    )
     with engine.connect() as connection:
         database.upgrade(connection)
         context = MigrationContext.configure(connection)
@@ -74,7 +94,9 @@ def test_a_trainer_that_lost_its_lease_cannot_publish(state):
     assert not state.queue.renew(lost, "fitting", 0.5, [])
     with pytest.raises(Conflict):
         publish(state, lost)
-    assert state.registry.models() == [] and not list(Settings().home.rglob("*.npy"))
+    assert (
+        state.registry.models() == [] and not kept("artifacts") and not list(Settings().home.rglob("*.npy"))
+    )
     assert publish(state, heir) == 1
 
 
@@ -87,24 +109,26 @@ def test_a_job_that_kills_its_trainer_fails_in_the_end_and_orderly_stops_do_not_
 
 
 def test_only_abandoned_uploads_are_swept(state):
-    uploads, waiting = Settings().home / "uploads", submit(state)
-    (uploads / "abandoned").mkdir()
+    waiting = submit(state)
+    (abandoned := state.queue.shelf.path("abandoned")).mkdir()
     with state.queue.shelf.new() as arriving:
         state.tidy()
-        assert {path.name for path in uploads.iterdir()} == {arriving.name, waiting}
+        assert arriving.exists() and not abandoned.exists()
+    assert kept("uploads") == {waiting}
 
 
 def test_an_artifact_is_swept_only_if_a_dead_process_was_changing_it(state):
     store(state)
-    artifacts, marks = Settings().home / "artifacts", Settings().home / "changing" / "artifacts"
-    (stored,) = artifacts.iterdir()
+    (stored,), shelf = kept("artifacts"), state.registry.shelf
     for name in ("half-written", "from-before-a-restore"):
-        (artifacts / name).mkdir()
-    for name in ("half-written", stored.name):
+        shelf.path(name).mkdir()
+        (shelf.path(name) / "weights.npy").write_text("0")
+        shelf.secure(shelf.path(name), shelf.path(name).iterdir())
+    marks = shelf.path(stored).parents[1] / "changing" / "artifacts"
+    for name in ("half-written", stored):
         (marks / name).touch()
     state.tidy()
-    assert {path.name for path in artifacts.iterdir()} == {stored.name, "from-before-a-restore"}
-    assert not list(marks.iterdir())
+    assert kept("artifacts") == {stored, "from-before-a-restore"} and not list(marks.iterdir())
 
 
 def store(state, verdict=MODEL.verdict):
@@ -121,7 +145,7 @@ def test_retention_spares_the_live_and_the_previous_version(monkeypatch):
         for promoted in (True, True, True, False, False):
             store(state, MODEL.verdict.model_copy(update={"promoted": promoted}))
         state.tidy()
-        assert numbers(state) == [5, 3, 2] and len(list(Settings().home.rglob("weights.npy"))) == 3
+        assert numbers(state) == [5, 3, 2] and len(kept("artifacts")) == 3
         assert state.registry.rollback("a").live_version == 2
 
 
@@ -173,10 +197,34 @@ def test_old_jobs_go_and_their_counts_stay(monkeypatch):
 
 
 def test_racing_submissions_with_one_key_make_one_job(state):
-    def send(_):
-        with state.queue.shelf.new() as folder:
-            return state.queue.submit(TrainOptions(), folder, [], "monday").id
-
     with ThreadPoolExecutor(8) as pool:
-        (job,) = set(pool.map(send, range(8)))
-    assert [path.name for path in (Settings().home / "uploads").iterdir()] == [job]
+        (job,) = set(pool.map(lambda _: submit(state, key="monday"), range(8)))
+    assert kept("uploads") == {job}
+
+
+def test_racing_trainers_take_each_job_once_and_in_order(state):
+    jobs, taken = [(submit(state, model), model) for model in "abc" * 8], []
+
+    def work(owner):
+        while state.queue.unfinished():
+            if claim := state.queue.claim(owner):
+                taken.append((claim.id, claim.options["model"]))
+                state.queue.fail(claim, "No\0 good.", [])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, "1234"))
+    assert sorted(taken, key=lambda job: job[1]) == sorted(jobs, key=lambda job: job[1])
+    with pytest.raises(NotFound):
+        state.queue.cancel("\0")
+
+
+def test_racing_starts_and_publishers_agree():
+    def publish_one(i):
+        with closing(
+            State.open(Settings(home=Settings().home / str(i * bool(Settings().database_url))))
+        ) as state:
+            return state.registry.publish("a", MODEL.version, MODEL.verdict, None)
+
+    with ThreadPoolExecutor(4) as pool:
+        found = sorted((number, verdict.promoted) for number, verdict in pool.map(publish_one, range(4)))
+    assert found == [(1, True), (2, False), (3, False), (4, False)]

@@ -70,6 +70,8 @@ class Local:
         return fit(*files, live=self.version, **options)
 
 
-def fit(*files, live=None, **options):
+def fit(*files, live=None, monitor=None, **options):
     with sources(*files) as made:
-        return Local(*pipeline.train(made, validated(TrainOptions, options), live, Settings(), Monitor()))
+        return Local(
+            *pipeline.train(made, validated(TrainOptions, options), live, Settings(), monitor or Monitor())
+        )

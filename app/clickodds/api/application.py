@@ -2,8 +2,10 @@
 
 import gc
 import logging
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -27,8 +29,10 @@ from clickodds.api import (
 from clickodds.api.answering import answer
 from clickodds.api.protocol_scoring import route_of
 from clickodds.api.service import NOTED, Service, running
+from clickodds.errors import ClickoddsError
 from clickodds.schemas.base import DEMO_MODEL
 from clickodds.settings import Settings
+from clickodds.store.trouble import trouble
 
 _DESCRIPTION = """Click probabilities from a logistic regression that trains itself on your raw log.
 
@@ -93,7 +97,7 @@ class Application(FastAPI):
         If the operator has added middleware, it sees every request.
         """
         if scope["type"] != "http" or self._service is None:
-            return await super().__call__(scope, receive, send)
+            return await super().__call__(scope, receive, partial(_plainly, send))
         route = (
             (scoring.ROUTES.get(scope["path"]) or route_of(scope["path"]))
             if scope["method"] == "POST"
@@ -138,3 +142,12 @@ class Application(FastAPI):
         default = self._service and self._service.catalog.live.get(None)
         shown = default and (not self._settings.scoring_token or default.version.name == DEMO_MODEL)
         return openapi.completed(super().openapi(), default.version if default and shown else None)
+
+
+async def _plainly(send: Send, message: Message) -> None:
+    """Starlette reports a failed start with a traceback, which would bury a cause that we can name."""
+    if message["type"] == "lifespan.startup.failed" and (error := sys.exception()):
+        known = trouble(error) or error
+        if isinstance(known, ClickoddsError):
+            message["message"] = f"The service cannot start. {known}"
+    await send(message)

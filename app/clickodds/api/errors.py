@@ -21,6 +21,7 @@ _STATUS: dict[type[Exception], int] = {
     errors.TooLarge: 413,
     errors.Busy: 429,
     errors.Unavailable: 503,
+    errors.Outage: 503,
     errors.DiskFull: 507,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "10"}}

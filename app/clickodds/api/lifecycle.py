@@ -71,7 +71,7 @@ def download_artifact(name: ModelName, version: Number, service: CurrentService)
 async def upload_artifact(name: ModelName, request: Request, service: CurrentService) -> Published:
     """Store an artifact's zip file as a new version. With `promote=auto` it goes live if it passes the
     checks that need no rows."""
-    async with contextmanager_in_threadpool(service.state.queue.shelf.new()) as folder:
+    async with contextmanager_in_threadpool(service.state.scratch.new()) as folder:
         path, options = await uploads.receive_artifact(request, folder, service.settings)
         try:
             published = await elsewhere(errands.upload, path, name, options, service.settings)

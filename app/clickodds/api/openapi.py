@@ -78,10 +78,8 @@ def _upload_body(kind: type[Options], schemas: Json) -> Json:
     return {
         "required": True,
         "content": {
-            "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": form}},
-            "application/json": {
-                "schema": options | {"required": ["instances"], "properties": rows | options["properties"]}
-            },
+            "multipart/form-data": {"schema": {"type": "object", "properties": form}},
+            "application/json": {"schema": options | {"properties": rows | options["properties"]}},
         },
     }
 

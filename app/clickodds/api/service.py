@@ -64,10 +64,12 @@ class Service:
             }
             _logger.info("A request was answered.", extra=about | ({"model": model} if model else {}))
 
-    def reception(self) -> AbstractAsyncContextManager[Path]:
+    def reception(self, for_job: bool = False) -> AbstractAsyncContextManager[Path]:
         """A folder to receive uploads in. It is removed afterwards, unless a job has taken it."""
+        if self.writable is None:
+            return contextmanager_in_threadpool(_temporary())
         return contextmanager_in_threadpool(
-            self.writable.queue.shelf.new() if self.writable else _temporary()
+            (self.writable.queue.shelf if for_job else self.writable.scratch).new()
         )
 
 
@@ -98,7 +100,7 @@ def running(settings: Settings) -> Iterator[Service]:
         stack.callback(ledger.stop)
         if state is not None:
             stack.callback(state.close)
-            for background in (catalog, Supervisor(settings, state.queue)):
+            for background in (catalog, Supervisor(settings, state)):
                 background.start()
                 stack.callback(background.stop)
         _stop_with_parent()

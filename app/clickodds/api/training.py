@@ -17,6 +17,7 @@ from clickodds.schemas.jobs import Job, JobList
 from clickodds.schemas.option_rules import resolve
 from clickodds.schemas.options import ScoreOptions, TrainOptions
 from clickodds.schemas.report import Inspection, Score
+from clickodds.store import sources
 
 router = admin_router("training")
 
@@ -48,14 +49,16 @@ async def train(
     queue, key = service.state.queue, idempotency_key or None
     if not dry_run:
         await to_thread.run_sync(queue.check_room, key)
-    async with service.reception() as folder:
+    async with service.reception(for_job=not dry_run) as folder:
         files, options = await uploads.receive(request, folder, TrainOptions, service.settings)
+        await to_thread.run_sync(sources.check_run, options, service.settings)
         if dry_run or not (job := await to_thread.run_sync(queue.repeated, options.model, key)):
             live = await to_thread.run_sync(_inherited_version, service, options)
-            resolved = resolve(options, live.record.options if live else None, "body")
+            resolve(options, live.record.options if live else None, "body")
             if dry_run:
-                signature = live.model.signature if live else None
-                found = await elsewhere(errands.inspect, files, resolved, signature, service.settings)
+                found = await elsewhere(
+                    errands.inspect, files, options, live.folder if live else None, folder, service.settings
+                )
                 return Response(found.model_dump_json(), media_type="application/json")
             job = await to_thread.run_sync(queue.submit, options, folder, files, key)
     location = f"{request.scope.get('root_path', '')}/jobs/{job.id}"

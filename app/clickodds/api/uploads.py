@@ -35,25 +35,27 @@ async def receive(
     """Options may also come in the query string."""
     fields = _query(request, besides="dry_run" if "mode" in kind.model_fields else None)
     if (files := await _form(request, folder, fields, settings, _HOW)) is not None:
-        return files, from_text(kind, fields, "body")
-    path = await _whole_body(request, folder, settings, "max_json_size")
-    upload = Upload(path, "instances")
-    given = await (
-        elsewhere(_options_of, path)
-        if path.stat().st_size > LARGE_JSON
-        else to_thread.run_sync(_options_of, path)
-    )
-    return [upload], validated(
-        kind, from_text(kind, fields, "query").model_dump(exclude_unset=True) | given, "body"
-    )
+        options = from_text(kind, fields, "body")
+    else:
+        path = await _whole_body(request, folder, settings, "max_json_size")
+        size, options = path.stat().st_size, from_text(kind, fields, "query")
+        read = elsewhere if size > LARGE_JSON else to_thread.run_sync
+        given, has_rows = await read(_options_of, path) if size else ({}, False)
+        options = validated(kind, options.model_dump(exclude_unset=True) | given, "body")
+        files = [Upload(path, "instances")] if has_rows else []
+    if not files and not getattr(options, "source", None):
+        raise InvalidInput.at(
+            "body", "file", msg=f"There is no file, and there are no rows. {_HOW}", type="missing"
+        )
+    return files, options
 
 
 async def receive_artifact(request: Request, folder: Path, settings: Settings) -> tuple[Path, UploadOptions]:
     """As the one file of a form, or as the whole body."""
     fields = _query(request)
     files = await _form(request, folder, fields, settings, _HOW_ARTIFACT)
-    if files is not None and len(files) > 1:
-        raise InvalidInput.at("body", "file", msg="Send one artifact at a time.")
+    if files is not None and len(files) != 1:
+        raise InvalidInput.at("body", "file", msg=f"Send one artifact. {_HOW_ARTIFACT}")
     options = from_text(UploadOptions, fields, "body")
     return files[0].path if files else await _whole_body(
         request, folder, settings, "max_upload_size"
@@ -91,15 +93,13 @@ async def _form(
         raise InvalidInput.at("body", msg=f"The multipart form is broken: {error}") from None
     if not form.ended:
         raise InvalidInput.at("body", msg="The multipart form is cut short: its closing boundary is missing.")
-    if not form.files:
-        raise InvalidInput.at("body", "file", msg=f"There is no file. {how}", type="missing")
     for name, value in form.fields:
         fields[name].append(value)
     return form.files
 
 
-def _options_of(path: Path) -> dict[str, Any]:
-    """Check the body's outline. Its rows are left for the reader, which passes over the options."""
+def _options_of(path: Path) -> tuple[dict[str, Any], bool]:
+    """Also whether there are rows. Those are left for the reader, which passes over the options."""
     try:
         parts = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
         data = {name: parts.pop(name) for name in ("instances", "labels") if name in parts}
@@ -110,7 +110,7 @@ def _options_of(path: Path) -> dict[str, Any]:
         ) from None
     counts = {name: _length(name, raw) for name, raw in data.items()}
     if not counts.get("instances"):
-        raise InvalidInput.at("body", "instances", msg=f"There are no rows. {_HOW}", type="missing")
+        return given, False
     if counts.get("labels", counts["instances"]) != counts["instances"]:
         raise InvalidInput.at(
             "body",
@@ -118,7 +118,7 @@ def _options_of(path: Path) -> dict[str, Any]:
             msg=f"There are {counts['labels']:,} labels for {counts['instances']:,} instances. "
             "Give one each.",
         )
-    return given
+    return given, True
 
 
 def _length(name: str, raw: msgspec.Raw) -> int:

@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 for command in (
     service.serve,
+    service.worker,
     training.train,
     training.inspect,
     data.predict,

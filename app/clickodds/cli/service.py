@@ -2,7 +2,10 @@
 
 import logging
 import os
+import signal
 import sys
+import threading
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -19,17 +22,18 @@ def serve(
     artifact: Annotated[
         Path | None, typer.Option(exists=True, file_okay=False, help="Serve this one artifact, read-only.")
     ] = None,
+    no_trainer: Annotated[
+        bool, typer.Option("--no-trainer", help="Accept jobs, and leave them to `clickodds worker`.")
+    ] = False,
 ) -> None:
     """Serve over HTTP, and run training jobs."""
     import uvicorn
 
     if artifact is not None:
         os.environ["CLICKODDS_ARTIFACT"] = str(artifact.absolute())
+    if no_trainer:
+        os.environ["CLICKODDS_TRAINER"] = "false"
     settings = Settings()
-    if settings.artifact is not None:
-        from clickodds.store.artifact import load
-
-        load(settings.artifact)  # so that a damaged one gets a message, not a traceback
     logs.configure()
     logging.getLogger("clickodds").info(
         f"Try it at http://{host}:{port}/console. For the admin token, run: {sys.argv[0]} token"
@@ -47,6 +51,22 @@ def serve(
         proxy_headers=False,
         ws="none",
     )
+
+
+def worker() -> None:
+    """Run training jobs, and serve nothing. Each worker trains one job at a time."""
+    from clickodds.jobs.supervisor import Supervisor
+    from clickodds.store.state import State
+
+    logs.configure()
+    settings, stopping = Settings(), threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    with closing(State.open(settings)) as state:
+        (supervisor := Supervisor(settings, state, separate=True)).start()
+        logging.getLogger("clickodds").info("Waiting for jobs.")
+        stopping.wait()
+        supervisor.stop()
 
 
 def token() -> None:

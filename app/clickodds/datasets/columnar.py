@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from clickodds.datasets.header import INDEX_NAME
-from clickodds.datasets.source import CELLS_PER_FRAME, Contents, Frame, Rules, Source
+from clickodds.datasets.source import CELLS_PER_FRAME, FRAMES_PER_BLOCK, Contents, Frame, Rules, Source
 from clickodds.datasets.unwrap import head
 from clickodds.schemas.report import FileReading
+from clickodds.threads import spans
 
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
@@ -24,11 +25,11 @@ def read(source: Source, rules: Rules, format: str) -> Contents:
         indexed, scan = any(map(INDEX_NAME.fullmatch, scan.collect_schema())), plain(scan)
         schema = scan.collect_schema()
         rules.check_width(source, len(schema))
-        rules.check_size(source, 4 * len(schema) * scan.select(pl.len()).collect().item())
+        rules.check_size(source, 4 * len(schema) * (rows := scan.select(pl.len()).collect().item()))
     except _FAILURES as error:
         raise _unreadable(source, format, error) from None
     reading = FileReading(name=source.name, format=format, index_column=indexed)
-    return Contents(reading, _frames(source, rules, scan, format, len(schema)), "row", typed=True)
+    return Contents(reading, _frames(source, rules, scan, format, len(schema), rows), "row", typed=True)
 
 
 def plain(scan: pl.LazyFrame) -> pl.LazyFrame:
@@ -53,14 +54,23 @@ def _plain(name: str, dtype: pl.DataType) -> pl.Expr:
     return column if dtype == pl.Boolean else column.cast(pl.String)
 
 
-def _frames(source: Source, rules: Rules, scan: pl.LazyFrame, format: str, width: int) -> Iterator[Frame]:
-    row, size = 1, 0.0
+def _frames(
+    source: Source, rules: Rules, scan: pl.LazyFrame, format: str, width: int, rows: int
+) -> Iterator[Frame]:
+    size, height = 0.0, max(1_000, CELLS_PER_FRAME // max(1, width))
     try:
-        for data in scan.collect_batches(chunk_size=max(1_000, CELLS_PER_FRAME // max(1, width))):
-            size += data.estimated_size()
-            rules.check_size(source, size)
-            yield Frame(data, np.arange(row, row + len(data)))
-            row += len(data)
+        for i, block in enumerate(
+            spans(rows, height * FRAMES_PER_BLOCK if rules.turn[1] > 1 else max(1, rows))
+        ):
+            if not rules.wants(i):
+                yield Frame(scan.clear().collect(), np.arange(0))
+                continue
+            row = block.start + 1
+            for data in scan[block].collect_batches(chunk_size=height):
+                size += data.estimated_size()
+                rules.check_size(source, size)
+                yield Frame(data, np.arange(row, row + len(data)))
+                row += len(data)
     except _FAILURES as error:
         raise _unreadable(source, format, error) from None
 

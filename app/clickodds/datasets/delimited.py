@@ -16,7 +16,7 @@ import polars as pl
 
 from clickodds.datasets.header import Layout, find_layout, usual_width
 from clickodds.datasets.numbers import decimal_mark
-from clickodds.datasets.source import Contents, Frame, Rules, Source
+from clickodds.datasets.source import FRAMES_PER_BLOCK, Contents, Frame, Rules, Source
 from clickodds.schemas.report import FileReading
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def read(source: Source, rules: Rules) -> Contents:
     for number, line in enumerate(sample[:start], 1):
         _decode(source, line, number)
     offset = above + sum(len(line) + 1 for line in sample[:start])
-    frames = _frames(source, layout, separator, offset, (options.skip_rows or 0) + start + 1)
+    frames = _frames(source, rules, layout, separator, offset, (options.skip_rows or 0) + start + 1)
     return Contents(reading, frames, unnamed=layout.unnamed)
 
 
@@ -106,20 +106,28 @@ def _find_separator(texts: list[str]) -> str:
     return best if regularity(best) else " " if regularity(" ") == 1 else ","
 
 
-def _frames(source: Source, layout: Layout, separator: str, offset: int, line: int) -> Iterator[Frame]:
+def _frames(
+    source: Source, rules: Rules, layout: Layout, separator: str, offset: int, line: int
+) -> Iterator[Frame]:
     # Even a file with no rows shows its columns.
-    yield Frame(
+    nothing = Frame(
         pl.DataFrame(schema=dict.fromkeys(layout.names[layout.index_columns :], pl.String)), np.arange(0)
     )
+    yield nothing
     with source.path.open("rb") as file:
         file.seek(offset)
-        while stretch := _whole_lines(source, file, _STRETCH):
+        for i, stretch in enumerate(iter(lambda: _whole_lines(source, file, _STRETCH), b"")):
+            # Past a quote, only parsing tells where the next row starts.
+            if not (wanted := rules.wants(i // FRAMES_PER_BLOCK)) and b'"' not in stretch:
+                line += int(np.count_nonzero(np.frombuffer(stretch, np.uint8) == ord("\n")))
+                yield nothing
+                continue
             data = _regular(stretch, layout.names, separator)
             if data is not None:
                 numbers, line = np.arange(line, line + len(data)), line + len(data)
             else:
                 (data, numbers), line = _irregular(source, stretch, file, layout.names, separator, line)
-            yield Frame(data.drop(layout.names[: layout.index_columns]), numbers)
+            yield Frame(data.drop(layout.names[: layout.index_columns]), numbers) if wanted else nothing
 
 
 def _regular(stretch: bytes, names: list[str], separator: str) -> pl.DataFrame | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from clickodds import memory
+from clickodds import memory, objects
 from clickodds.checksum import checksum
 from clickodds.datasets import columnar, delimited, libsvm, records, workbook
 from clickodds.datasets.source import Contents, Rules, Source
@@ -21,6 +21,9 @@ _JSON = re.compile(rb'\s*(?:(?://|#|```).*\n\s*)?(\{\s*["}]|\[\s*[\[\]{"\d-]|\[\
 def open_source(source: Source, rules: Rules) -> Iterator[Contents]:
     memory.keep_freed()
     with TemporaryDirectory(prefix="clickodds-", dir=rules.scratch) as scratch:
+        if source.url is not None:
+            objects.download(source.url, Path(scratch, "fetched"))
+            source = Source(Path(scratch, "fetched"), source.name)
         source, compression = inflate(source, rules, Path(scratch, "inflated"))
         start, encoding = head(source), None
         digest = None if rules.streaming else checksum(source.path)
@@ -37,6 +40,8 @@ def open_source(source: Source, rules: Rules) -> Iterator[Contents]:
         else:
             source, encoding = to_utf8(source, rules, Path(scratch, "utf-8"))
             contents = _read_text(source, rules, format)
+        if contents.reading.format not in ("csv", "parquet", "arrow") and not rules.wants(0):
+            contents = replace(contents, frames=iter(()))  # the others are read whole, by one holder
         found = {"compression": compression, "encoding": encoding, "digest": digest}
         yield replace(contents, reading=contents.reading.model_copy(update=found))
 

@@ -14,6 +14,8 @@ from clickodds.schemas.report import FileReading
 from clickodds.settings import Settings
 
 CELLS_PER_FRAME = 1_500_000
+FRAMES_PER_BLOCK = 10
+_USUAL_COLUMNS = 100
 # The column of the labels that a JSON document lists beside its rows, until they are given a name.
 LABELS_APART = "__labels__"
 
@@ -21,6 +23,7 @@ LABELS_APART = "__labels__"
 class Source(NamedTuple):
     path: Path
     name: str  # for messages only
+    url: str | None = None  # where to fetch it from, in place of the path
 
     def error(self, problem: str, line: int | None = None) -> DataError:
         return DataError(f"{self.name}{'' if line is None else f', line {line}'}: {problem}")
@@ -33,6 +36,14 @@ class Rules:
     known_names: Sequence[str] = ()  # a first row that holds any of these is a header
     streaming: bool = False  # nothing is held whole, so size is no limit
     scratch: Path | None = None  # where inflated copies go; default: the system's temporary folder
+    turn: tuple[int, int] = (0, 1)  # of every n blocks of a file, only the kth is wanted
+
+    def wants(self, block: int) -> bool:
+        return block % self.turn[1] == self.turn[0]
+
+    def most_rows(self, width: int) -> int:
+        """That are held in memory. A longer log is sampled."""
+        return self.settings.sample_rows * _USUAL_COLUMNS // max(width, _USUAL_COLUMNS)
 
     def check_size(self, source: Source, size: float) -> None:
         if size > self.settings.max_inflated_size and not self.streaming:

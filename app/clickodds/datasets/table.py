@@ -8,7 +8,7 @@ import numpy as np
 
 from clickodds.datasets.column import Column
 from clickodds.errors import DataError, quote, suggestion
-from clickodds.kernels import Ints, Mask
+from clickodds.kernels import Ints, Keys, Mask
 from clickodds.schemas.report import FileReading
 from clickodds.threads import in_parallel
 
@@ -17,6 +17,7 @@ class Extent(NamedTuple):
     reading: FileReading
     unit: str  # what `Table.lines` counts in this file
     end: int  # one past its last row
+    number: int  # among the files of the run
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,17 @@ class Table:
     @property
     def rows(self) -> int:
         return len(self.lines)
+
+    @property
+    def row_files(self) -> Ints:
+        return np.repeat(
+            [file.number for file in self.files], np.diff([0, *(file.end for file in self.files)])
+        )
+
+    @property
+    def row_keys(self) -> Keys:
+        """Each row's file and line, which are the same wherever it is held."""
+        return (self.row_files << 40 | self.lines).astype(np.uint64)
 
     @property
     def named(self) -> bool:

@@ -7,7 +7,6 @@ from pathlib import Path
 from clickodds.schemas.models import PlotFormat, PlotKind, PlotTheme, Published
 from clickodds.schemas.options import ScoreOptions, TrainOptions, UploadOptions
 from clickodds.schemas.report import Inspection, Score
-from clickodds.schemas.signature import Signature
 from clickodds.settings import Settings
 from clickodds.store import artifact
 from clickodds.store.queue import Upload
@@ -15,12 +14,14 @@ from clickodds.store.state import State
 
 
 def inspect(
-    files: Sequence[Upload], options: TrainOptions, live: Signature | None, settings: Settings
+    files: Sequence[Upload], options: TrainOptions, live: Path | None, scratch: Path, settings: Settings
 ) -> Inspection:
     from clickodds.datasets.source import Source
-    from clickodds.training.dataset import load
+    from clickodds.jobs.inputs import with_sources
+    from clickodds.training import pipeline
 
-    return load([Source(*file) for file in files], options, live, settings, files[0].path.parent).inspection
+    sources = with_sources([Source(*file) for file in files], options, settings)
+    return pipeline.inspect(sources, options, artifact.load(live) if live else None, settings, scratch)
 
 
 def score(

@@ -5,12 +5,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from clickodds.datasets.source import Source
-from clickodds.errors import ClickoddsError
+from clickodds.errors import ClickoddsError, Outage
+from clickodds.jobs.inputs import with_sources
 from clickodds.jobs.publishing import publish
 from clickodds.model.version import Trained
 from clickodds.schemas.base import DEFAULT_MODEL
@@ -66,12 +68,12 @@ def run(claim: Claim, state: State, settings: Settings, abandon: Callable[[], No
     logger.info("A job started.", extra=about)
     try:
         about |= _train(claim, state, settings, progress).model_dump(exclude={"reason"})
-    except ClickoddsError as refusal:
-        error = str(refusal)
     except MemoryError:
         error = "The trainer ran out of memory. Send less data, or give it more memory."
     except Exception as failure:
-        if known := trouble(failure):
+        if isinstance(known := trouble(failure) or failure, Outage):
+            raise  # the job is put back, and runs again
+        if isinstance(known, ClickoddsError):
             error = str(known)
         else:
             logger.exception("A job met a bug.", extra=about)
@@ -94,18 +96,19 @@ def run(claim: Claim, state: State, settings: Settings, abandon: Callable[[], No
 
 
 def _train(claim: Claim, state: State, settings: Settings, progress: _Progress) -> Published:
-    options, folder = validated(TrainOptions, claim.options), state.queue.shelf.get(claim.id)
-    sources = [Source(folder / stored, name) for stored, name in claim.files]
+    options, shelf = validated(TrainOptions, claim.options), state.queue.shelf
+    uploads = [
+        Source(shelf.path(claim.id) / stored, name, shelf.url(claim.id, stored))
+        for stored, name in claim.files
+    ]
+    sources = with_sources(uploads, options, settings)
     monitor = Monitor(progress.advance, progress.log.append)
 
     def succeed(connection: Connection, number: int, trained: Trained, verdict: Verdict) -> None:
         state.queue.succeed(connection, claim, number, verdict, trained.record.report, list(progress.log))
 
-    _, published = publish(
-        state.registry,
-        options,
-        lambda live: train(sources, options, live, settings, monitor, folder),
-        also=succeed,
-    )
-    state.queue.shelf.settle(claim.id)
+    with state.scratch.new() as folder:
+        make = partial(train, sources, options, settings=settings, monitor=monitor, scratch=folder)
+        _, published = publish(state.registry, options, make, also=succeed)
+    shelf.settle(claim.id)
     return published

@@ -1,7 +1,5 @@
 """The trainer process: takes jobs from the queue, one at a time, at a low priority."""
 
-import logging
-import math
 import os
 import resource
 import sys
@@ -15,7 +13,6 @@ from clickodds.settings import Settings
 
 _NICENESS = 19
 _POLL = 0.03
-_TIDY_EVERY = 10
 _PAUSE_AFTER_TROUBLE = 1
 
 
@@ -34,27 +31,26 @@ def main() -> None:
     from clickodds import memory
     from clickodds.jobs.runner import run
     from clickodds.store.state import State
-    from clickodds.store.trouble import trouble
+    from clickodds.store.trouble import log_failure, trouble
 
     if limit := settings.max_trainer_memory:
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
-    state, tidied = State.open(settings), -math.inf
+    state, owner, interrupted = State.open(settings), sys.argv[1], False
     while True:
         try:
-            if time.monotonic() - tidied > _TIDY_EVERY:
-                tidied = time.monotonic()
-                state.tidy()
-            if claim := state.queue.claim(sys.argv[1]):
+            if interrupted:
+                state.queue.release(owner, crashed=False)
+                interrupted = False
+            if claim := state.queue.claim(owner):
                 run(claim, state, settings, abandon=lambda: os._exit(0))
                 memory.release_freed()
-                tidied = -math.inf
+                state.tidy()
             else:
                 time.sleep(_POLL)
         except Exception as error:
-            if (known := trouble(error)) is None:
-                logging.getLogger("clickodds").exception("The trainer met a bug.")
+            log_failure("The trainer was interrupted.", error)
+            if not (interrupted := trouble(error) is not None):
                 sys.exit(1)
-            logging.getLogger("clickodds").error("The trainer is waiting.", extra={"cause": str(known)})
             time.sleep(_PAUSE_AFTER_TROUBLE)
 
 

@@ -110,6 +110,8 @@ def _role_conflicts(options: TrainOptions) -> Iterator[tuple[str, str]]:
 def _run_conflicts(options: TrainOptions, live: Mapping[str, Any] | None) -> Iterator[tuple[str, str]]:
     if options.model == DEMO_MODEL:
         yield "model", "The name demo belongs to the shipped model. Choose another."
+    if options.engine == "dask" and (options.solver != "auto" or options.l1_share > 0):
+        yield "engine", "engine=dask needs solver=auto, and penalty=l2 or none."
     if options.n_jobs == 0:
         yield "n_jobs", "n_jobs is a number of threads, or -1 for every core."
     if live and live.get("negative_sample_rate", 1) != 1 and options.negative_sample_rate is None:

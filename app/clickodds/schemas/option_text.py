@@ -11,7 +11,7 @@ from clickodds.schemas.options import Options
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
-REPEATED = ("categorical", "numeric", "ignore", "slices", "crosses", "C")
+REPEATED = ("source", "categorical", "numeric", "ignore", "slices", "crosses", "C")
 _MAPS = ("C", "class_weight", "delimiters")
 
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 from clickodds.schemas.base import DEFAULT_MODEL, Label, ModelName, Schema
 
 Solver = Literal["auto", "lbfgs", "newton-cg", "newton-cholesky", "liblinear", "sag", "saga", "gd", "adam"]
+Engine = Literal["local", "dask"]
 Penalty = Literal["l2", "l1", "elasticnet", "none"]
 Strength = Annotated[float, Field(ge=1e-12, le=1e20)]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -134,6 +135,10 @@ class RunOptions(Options):
     """This run alone."""
 
     model: ModelName = Field(DEFAULT_MODEL, description="Name of the model to train.")
+    source: list[str] = Field(
+        [], description="Files, folders or globs to read in place, under a prefix that the operator allows."
+    )
+    engine: Engine = Field("local", description="dask: read and fit on the operator's Dask cluster.")
     test_size: Share = Field(0.2, description="Share of rows held out for the report and the gate.")
     promote: Promote = "auto"
     inherit: bool = Field(True, description="Keep the live version's columns, classes and modelling options.")

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from clickodds.schemas.base import Label, Schema
+from clickodds.schemas.options import Engine
 from clickodds.schemas.signature import FeatureType
 
 
@@ -38,6 +39,9 @@ class Inspection(Schema):
 
     files: list[FileReading]
     rows: int = Field(description="Rows with a label.")
+    sampled_rows: int | None = Field(
+        None, description="Of a large log: the rows that all but the weights come from."
+    )
     blank_labels: int = Field(description="Rows left out because their label is blank.")
     label: str
     classes: list[Label]
@@ -116,6 +120,7 @@ class Deviance(Schema):
 
 
 class Report(Inspection):
+    engine: Engine
     evaluated_on: Literal["held_out", "training"] = Field(description="The rows that `metrics` describe.")
     metrics: Metrics
     slices: dict[str, dict[str, Metrics]]

@@ -2,9 +2,9 @@
 
 import logging
 import threading
-from contextlib import suppress
+import time
 
-from clickodds.errors import ArtifactError, NotFound, Unavailable, quote
+from clickodds.errors import ArtifactError, NotFound, Outage, Unavailable, quote
 from clickodds.model.version import Version
 from clickodds.schemas.base import DEFAULT_MODEL, DEMO_MODEL
 from clickodds.serving.meter import Meter
@@ -12,12 +12,13 @@ from clickodds.serving.scorer import Scorer
 from clickodds.settings import Settings
 from clickodds.store import artifact
 from clickodds.store.registry import Pointer, Registry
-from clickodds.store.trouble import trouble
+from clickodds.store.trouble import log_failure
 
 logger = logging.getLogger("clickodds")
 
 _POLL = 0.1
 _PAUSE_AFTER_TROUBLE = 1.0
+_PAUSE_AFTER_DAMAGE = 30.0
 _PINNED_VERSIONS = 16
 
 
@@ -29,6 +30,7 @@ class Catalog:
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._follower = threading.Thread(target=self._follow, name="catalog", daemon=True)
         self._pointers: dict[str, Pointer] = {}
+        self._retry_at: dict[tuple[str, Pointer], float] = {}
         self.fixed = self._scorer(
             artifact.load(settings.artifact) if settings.artifact else artifact.load_demo()
         )
@@ -54,12 +56,7 @@ class Catalog:
             try:
                 self.refresh()
             except Exception as error:
-                known = trouble(error)
-                logger.error(
-                    "The registry could not be followed. The loaded models keep serving.",
-                    exc_info=not known,
-                    extra={"cause": known and str(known)},
-                )
+                log_failure("The registry could not be followed. The loaded models keep serving.", error)
                 self._stopping.wait(_PAUSE_AFTER_TROUBLE)
 
     def refresh(self) -> None:
@@ -69,26 +66,43 @@ class Catalog:
         with self._lock:
             pointers = self._registry.pointers()
             for name, pointer in pointers.items() - self._pointers.items():
-                # If a version is deleted while it loads, the next round sees what took its place.
-                with suppress(NotFound):
-                    self._update(self._registry, name, pointer)
-                    self._pointers[name] = pointer
+                if self._retry_at.get((name, pointer), 0) < time.monotonic():
+                    self._try(self._registry, name, pointer)
             standing_in = not self._settings.required_models and not pointers.get(DEFAULT_MODEL, (None,))[0]
             self._serve(None, self.fixed if standing_in else self.live.get(DEFAULT_MODEL))
 
-    def _update(self, registry: Registry, name: str, pointer: Pointer) -> None:
+    def _try(self, registry: Registry, name: str, pointer: Pointer) -> None:
+        """A version that cannot be had is tried again later. Meanwhile, whatever is loaded keeps serving."""
+        self._retry_at = {key: moment for key, moment in self._retry_at.items() if key[0] != name}
+        try:
+            if self._update(registry, name, pointer):
+                self._pointers[name] = pointer
+                return
+            pause = _PAUSE_AFTER_DAMAGE
+        except NotFound:  # it was deleted while it loaded
+            pause = 0.0
+        except ArtifactError:
+            pause = _PAUSE_AFTER_DAMAGE
+        except Outage as error:
+            log_failure("A version could not be fetched.", error)
+            pause = _PAUSE_AFTER_TROUBLE
+        self._retry_at[name, pointer] = time.monotonic() + pause
+
+    def _update(self, registry: Registry, name: str, pointer: Pointer) -> bool:
+        """Whether the live version is now the one being served."""
         if any(pinned == name for pinned, _ in self._pinned):
             stored = {one.version for info in registry.models(name) for one in info.versions}
             self._pinned = {
                 key: one for key, one in self._pinned.items() if key[0] != name or key[1] in stored
             }
-        if name in self.live and self.live[name].version.number == pointer.live:
-            return
-        with suppress(ArtifactError):  # the registry has logged it, and whatever is loaded keeps serving
-            version = registry.live(name)
+        served = self.live[name].version.number if name in self.live else None
+        if served == pointer.live:
+            return True
+        version = registry.live(name)
+        if (number := version.number if version else None) != served:
             self._serve(name, self._scorer(version) if version else None)
-            if version is not None:
-                logger.info("A version is being served.", extra={"model": name, "version": version.number})
+            logger.info("The served version changed.", extra={"model": name, "version": number})
+        return number == pointer.live
 
     def _serve(self, name: str | None, scorer: Scorer | None) -> None:
         if self.live.get(name) is not scorer:

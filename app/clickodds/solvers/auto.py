@@ -31,6 +31,7 @@ def solve(problem: Problem, start: Matrix | Solution | None, control: Control) -
     center = _offsets(problem)
     if center.any():
         problem = replace(problem, design=replace(problem.design, dense=problem.design.dense - center))
+        problem = replace(problem, elsewhere=problem.elsewhere and problem.elsewhere.centred(center))
     with own_threads():
         if isinstance(start, quasi_newton.Resumable) and problem.lasso is None:
             solution: Solution = quasi_newton.solve(problem, start, control)

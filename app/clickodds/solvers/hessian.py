@@ -1,6 +1,7 @@
 """Blocks of the loss's Hessian, exact or estimated from a sample of the rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -73,6 +74,9 @@ def _sparse_products(
 
 def sample(problem: Problem, point: Point, size: int) -> tuple[Problem, Matrix]:
     """Rows that stand for the whole problem's curvature, and their probabilities."""
+    if problem.elsewhere:
+        problem = replace(problem, elsewhere=None)
+        point = problem.at(point.weights)
     if size >= problem.design.rows:
         return problem, point.probabilities
     rows, scales = _systematic_sample(problem.sample_weight, point.probabilities, size)

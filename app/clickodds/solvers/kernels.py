@@ -200,9 +200,8 @@ def loss_and_gradient(
     probabilities: Out[Matrix],
     gradient: Out[Matrix],
 ) -> float:
-    """Sums over one thread's `turn` of the chunks, whose probabilities are written too."""
+    """Adds up one thread's `turn` of the chunks, whose probabilities are written too."""
     scratch, loss = np.empty((2 * len(weights) + 2, _CHUNK)), 0.0
-    gradient[:] = 0.0
     for start in _chunks(len(dense), turn, turns):
         rows = np.arange(start, min(start + _CHUNK, len(dense)))
         loss += _evaluate(
@@ -212,6 +211,12 @@ def loss_and_gradient(
             for i in range(len(rows)):
                 probabilities[k, np.uint64(start + i)] = scratch[k, i]
     return loss
+
+
+@simd_kernel
+def count_entries(indices: Codes, counts: Out[Codes]) -> None:
+    for index in indices:
+        counts[index] += 1
 
 
 @simd_kernel
@@ -251,7 +256,6 @@ def hessian_diagonal(
     out: Out[Matrix],
 ) -> None:
     factors = np.empty(_CHUNK)
-    out[:] = 0.0
     for start in _chunks(len(dense), turn, turns):
         rows = np.arange(start, min(start + _CHUNK, len(dense)))
         for k in range(len(out)):

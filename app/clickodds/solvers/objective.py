@@ -9,6 +9,7 @@ outputs x width: one output for two classes (logistic loss), else one for each c
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Point:
     weights: Matrix
     value: float
     gradient: Matrix
-    probabilities: Matrix  # outputs x rows
+    probabilities: Matrix  # outputs x rows; none, if the rows are elsewhere
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +48,24 @@ class Control:
     observe: Callable[[int, float | None, Matrix], None] = lambda iteration, value, weights: None
 
 
+class Elsewhere(Protocol):
+    """Sums over rows that are on disk or on other machines."""
+
+    def __call__(self, lookup: Matrix, diagonal: bool) -> tuple[float, Matrix]:
+        """The loss, and the kernels' sums for its gradient or for its Hessian's diagonal."""
+
+    def against_rest(self, label: int) -> "Elsewhere": ...
+
+    def centred(self, center: Floats) -> "Elsewhere": ...
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """If its rows are `elsewhere`, those here are a sample weighted to stand for them.
+
+    The objective is then still exact. The sample only estimates the Hessian's block, and measures steps.
+    """
+
     design: Design
     labels: Codes
     sample_weight: Floats
@@ -57,10 +74,17 @@ class Problem:
     lasso: Floats | None = None
     mean: Matrix | None = None
     threads: int = field(default_factory=core_count)
+    elsewhere: Elsewhere | None = None
 
     def take(self, rows: slice | Ints) -> "Problem":
         design = self.design.take(rows)
-        return replace(self, design=design, labels=self.labels[rows], sample_weight=self.sample_weight[rows])
+        return replace(
+            self,
+            design=design,
+            labels=self.labels[rows],
+            sample_weight=self.sample_weight[rows],
+            elsewhere=None,
+        )
 
     @cached_property
     def blocks(self) -> list[slice]:
@@ -87,16 +111,23 @@ class Problem:
         return weights
 
     def at(self, weights: Matrix) -> Point:
-        design, probabilities = self.design, np.empty((self.outputs, self.design.rows))
-        arguments = (*design.arrays, self.labels, self.sample_weight, design.for_kernels(weights))
-        losses, gradient = self._summed(
-            lambda turn, turns, out: kernels.loss_and_gradient(*arguments, turn, turns, probabilities, out)
-        )
+        design, lookup = self.design, self.design.for_kernels(weights)
+        probabilities = np.empty((self.outputs, 0 if self.elsewhere else design.rows))
+        if self.elsewhere:
+            loss, gradient = self.elsewhere(lookup, diagonal=False)
+        else:
+            arguments = (*design.arrays, self.labels, self.sample_weight, lookup)
+            losses, gradient = self._summed(
+                lambda turn, turns, out: kernels.loss_and_gradient(
+                    *arguments, turn, turns, probabilities, out
+                )
+            )
+            loss = sum(losses)
         design.fold(gradient)
         ridge_term = kernels.add_ridge(
             self.ridge, weights if self.mean is None else weights - self.mean, gradient
         )
-        value = sum(losses) + ridge_term + self.lasso_term(weights)
+        value = loss + ridge_term + self.lasso_term(weights)
         return Point(weights, value, gradient, probabilities)
 
     def repenalised(self, point: Point, other: "Problem") -> Point:
@@ -113,13 +144,17 @@ class Problem:
 
     def diagonal(self, point: Point) -> Matrix:
         """The diagonal of the loss's Hessian, without the ridge."""
+        if self.elsewhere:
+            return self.design.fold(
+                self.elsewhere(self.design.for_kernels(point.weights), diagonal=True)[1], squared=True
+            )
         run = partial(kernels.hessian_diagonal, *self.design.arrays, self.sample_weight, point.probabilities)
         return self.design.fold(self._summed(run)[1], squared=True)
 
     def _summed(self, run: Callable[[int, int, Matrix], R]) -> tuple[list[R], Matrix]:
         """Give each thread its turn of the rows and a matrix to sum into, and add up the matrices."""
         # NumPy asks for huge pages, as Numba does not, and scattered sums need them.
-        total, *others = sums = [np.empty((self.outputs, self.design.width)) for _ in self.blocks]
+        total, *others = sums = [self.zeros() for _ in self.blocks]
         results = in_parallel(lambda turn: run(turn, len(sums), sums[turn]), range(len(sums)))
         for other in others:
             total += other

@@ -67,7 +67,6 @@ def write_arrays(trained: Trained, folder: Path) -> dict[str, str]:
     paths = [folder / f"{name}.npy" for name in _ARRAYS]
     for path, array, (dtype, _) in zip(paths, arrays, _ARRAYS.values(), strict=True):
         np.save(path, np.ascontiguousarray(array, dtype), allow_pickle=False)
-    disk.sync(*paths)
     return {path.name: checksum(path) for path in paths}
 
 
@@ -99,6 +98,7 @@ def save(trained: Trained, folder: Path, name: str) -> None:
     check_free(folder)
     folder.mkdir(parents=True, exist_ok=True)
     write_manifest(trained, folder, name, 1, write_arrays(trained, folder))
+    disk.sync(*folder.iterdir(), folder)
 
 
 def load(folder: Path, name: str | None = None, called: str | None = None) -> Version:

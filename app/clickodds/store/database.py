@@ -1,16 +1,24 @@
-"""The tables of the registry and the job queue, in SQLite."""
+"""The tables of the registry and the job queue, in SQLite or PostgreSQL."""
 
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import sqlite
+from sqlalchemy.dialects import postgresql, sqlite
 
-from clickodds.errors import Unavailable
+from clickodds.errors import Unavailable, needs_extra
+from clickodds.settings import Settings
 from clickodds.store import disk
 
 # The newest file in migrations/versions. Knowing it spares every start the import of Alembic.
 REVISION = "0001"
+
+# A server that vanishes is given up on in seconds.
+_POSTGRESQL = {
+    "connect_timeout": "3",
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+}
 
 metadata = sa.MetaData()
 _revisions = sa.Table(
@@ -87,16 +95,38 @@ outcomes = sa.Table(
 )
 
 
-def connect(home: Path) -> sa.Engine:
+# No two jobs of a model run at once, however many trainers race.
+_RUNNING = jobs.c.state == "running"
+sa.Index("one_running_job", jobs.c.model, unique=True, sqlite_where=_RUNNING, postgresql_where=_RUNNING)
+
+
+def _engine(settings: Settings) -> sa.Engine:
+    if settings.database_url is None:
+        url = sa.URL.create("sqlite", database=str(disk.folder(settings.home) / "clickodds.db"))
+        return sa.create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, hide_parameters=True)
+    url = sa.make_url(settings.database_url).set(drivername="postgresql+psycopg")
+    with needs_extra("postgres"):
+        return sa.create_engine(
+            url.set(query=_POSTGRESQL | dict(url.query)),
+            pool_size=2,
+            max_overflow=-1,
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+
+
+def connect(settings: Settings) -> sa.Engine:
     """Open the database, creating or upgrading it as needed.
 
     SQLite begins a transaction at its first write, so each of ours starts with one.
     """
-    url = sa.URL.create("sqlite", database=str(disk.folder(home) / "clickodds.db"))
-    engine = sa.create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, hide_parameters=True)
-    with disk.locked(home / "migration.lock"), engine.connect() as connection:
-        connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    engine = _engine(settings)
+    with disk.locked(disk.folder(settings.home) / "migration.lock"), engine.connect() as connection:
+        if settings.database_url is None:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext("clickodds"))))
         if not sa.inspect(connection).has_table(_revisions.name):
             metadata.create_all(connection)
             _revisions.create(connection)
@@ -122,5 +152,5 @@ def upgrade(connection: sa.Connection) -> None:
 
 def upsert(connection: sa.Connection, table: sa.Table, first: dict[str, Any], later: dict[str, Any]) -> None:
     """Insert the `first` values or, if the row is there, set the `later` ones."""
-    insert = sqlite.insert(table).values(first)
+    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table).values(first)
     connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=later))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from clickodds.schemas.options import TrainOptions
 from clickodds.schemas.report import Report
 from clickodds.settings import Settings
 from clickodds.store.database import jobs, outcomes, upsert
-from clickodds.store.shelf import Shelf
+from clickodds.store.shelf import open_shelf
 
 _LEASE_SECONDS = 10
 _MOST_ATTEMPTS = 3
@@ -39,7 +40,7 @@ class Claim:
 class Queue:
     def __init__(self, engine: sa.Engine, settings: Settings) -> None:
         self._engine, self._settings = engine, settings
-        self.shelf = Shelf(settings.home, "uploads", self._is_unfinished)
+        self.shelf = open_shelf(settings, "uploads", self._is_unfinished)
 
     def _is_unfinished(self, identifier: str) -> bool:
         with self._engine.connect() as connection:
@@ -70,7 +71,7 @@ class Queue:
         self, options: TrainOptions, folder: Path, files: Sequence[Upload], idempotency_key: str | None = None
     ) -> Job:
         """`folder` is a new one of the shelf. Once this returns, the job and its files survive a crash."""
-        self.shelf.secure(folder)
+        self.shelf.secure(folder, [file.path for file in files])
         row = {
             "id": folder.name,
             "model": options.model,
@@ -107,6 +108,7 @@ class Queue:
             return [JobSummary.model_validate(row, from_attributes=True) for row in rows]
 
     def cancel(self, identifier: str) -> Job:
+        self.get(identifier)
         self._end(sa.and_(jobs.c.id == identifier, _UNFINISHED), "cancelled")
         job = self.get(identifier)
         if job.state != "cancelled":
@@ -131,11 +133,10 @@ class Queue:
             attempts=jobs.c.attempts + 1,
             lease_ends_at=time.time() + _LEASE_SECONDS,
         )
-        with self._engine.begin() as connection:
+        with suppress(IntegrityError), self._engine.begin() as connection:
             row = connection.execute(taken.returning(jobs.c.id, jobs.c.options, jobs.c.files)).first()
-        if row is None:
-            return None
-        return Claim(row.id, owner, row.options, row.files)
+            return None if row is None else Claim(row.id, owner, row.options, row.files)
+        return None
 
     def renew(self, claim: Claim, stage: str, progress: float, log: list[str]) -> bool:
         """False if the job was cancelled, or is another trainer's by now."""
@@ -166,7 +167,7 @@ class Queue:
             raise Conflict("The job was cancelled, or its lease ran out.")
 
     def fail(self, claim: Claim, error: str, log: list[str]) -> None:
-        self._end(_held(claim), "failed", error=error, log=log)
+        self._end(_held(claim), "failed", error=error.replace("\0", ""), log=log)
 
     def release(self, owner: str, crashed: bool) -> None:
         """Put back the job of a trainer that has stopped. An orderly stop does not count against it."""
@@ -246,7 +247,9 @@ def _held(claim: Claim) -> sa.ColumnElement[bool]:
 
 def _job(connection: sa.Connection, identifier: str) -> Job:
     row = connection.execute(
-        sa.select(*(jobs.c[name] for name in Job.model_fields)).where(jobs.c.id == identifier)
+        sa.select(*(jobs.c[name] for name in Job.model_fields)).where(
+            jobs.c.id == identifier.replace("\0", "?")
+        )  # PostgreSQL takes no NUL
     ).first()
     if row is None:
         raise NotFound(f"There is no job {quote(identifier)}. GET /jobs lists them.")

@@ -16,7 +16,7 @@ from clickodds.schemas.models import Action, History, ModelInfo, VersionSummary
 from clickodds.settings import Settings
 from clickodds.store import artifact, history
 from clickodds.store.database import models, upsert, versions
-from clickodds.store.shelf import Shelf
+from clickodds.store.shelf import open_shelf
 
 logger = logging.getLogger("clickodds")
 
@@ -36,7 +36,7 @@ class Pointer(NamedTuple):
 class Registry:
     def __init__(self, engine: sa.Engine, settings: Settings) -> None:
         self._engine, self._settings = engine, settings
-        self.shelf = Shelf(settings.home, "artifacts", self._refers_to)
+        self.shelf = open_shelf(settings, "artifacts", self._refers_to)
 
     def _refers_to(self, key: str) -> bool:
         with self._engine.connect() as connection:
@@ -88,10 +88,18 @@ class Registry:
             raise NotFound(f"Model {quote(name)} has no version {number}. The latest is {latest}.")
         return key
 
+    def _load(self, key: str) -> Version:
+        try:
+            return artifact.load(self.shelf.get(key))
+        except ArtifactError:
+            if not self.shelf.forget(key):
+                raise
+        return artifact.load(self.shelf.get(key))
+
     def version(self, name: str, number: int | None = None) -> Version:
         """That version, or the one being served."""
         if number is not None:
-            return artifact.load(self.shelf.get(self._key(name, number)))
+            return self._load(self._key(name, number))
         if (live := self.live(name)) is None:
             raise NotFound(
                 f"Model {quote(name)} has no live version. Promote one, or ask for one by number; "
@@ -139,6 +147,7 @@ class Registry:
         """
         with self.shelf.new() as folder:
             checksums = artifact.write_arrays(trained, folder)
+            self.shelf.secure(folder, arrays := set(folder.iterdir()))
             with self._change(name) as connection:
                 counted = (
                     models.update()
@@ -152,7 +161,7 @@ class Registry:
                     verdict = _LIVE_CHANGED
                 also(connection, number, verdict)
                 artifact.write_manifest(trained, folder, name, number, checksums)
-                self.shelf.secure(folder)
+                self.shelf.secure(folder, set(folder.iterdir()) - arrays)
                 row = verdict.model_dump(exclude={"promoted"}) | {
                     "artifact": folder.name,
                     "created_at": time.time(),

@@ -7,6 +7,7 @@ from clickodds.settings import Settings
 from clickodds.store import database
 from clickodds.store.queue import Queue
 from clickodds.store.registry import Registry
+from clickodds.store.shelf import Shelf
 
 
 @dataclass(frozen=True)
@@ -16,11 +17,17 @@ class State:
     engine: sa.Engine
     registry: Registry
     queue: Queue
+    scratch: Shelf  # for work in progress, which is never kept
 
     @classmethod
     def open(cls, settings: Settings) -> "State":
-        engine = database.connect(settings.home)
-        return cls(engine, Registry(engine, settings), Queue(engine, settings))
+        engine = database.connect(settings)
+        return cls(
+            engine,
+            Registry(engine, settings),
+            Queue(engine, settings),
+            Shelf(settings.home, "scratch", lambda key: False),
+        )
 
     def delete(self, name: str, number: int | None = None) -> None:
         """A version, or with no `number` the whole model."""
@@ -30,6 +37,7 @@ class State:
 
     def tidy(self) -> None:
         """Apply the retention settings, and remove what dead processes left."""
+        self.scratch.sweep()
         self.registry.prune()
         self.registry.shelf.sweep()
         self.queue.prune()

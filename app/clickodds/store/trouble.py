@@ -1,11 +1,12 @@
-"""Failures of the disk or the database, as errors that say what to do."""
+"""Failures of the disk, the database or the storage, as errors that say what to do."""
 
 import errno
+import logging
 import sqlite3
 
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 
-from clickodds.errors import DiskFull, Unavailable
+from clickodds.errors import DiskFull, Outage, Unavailable
 
 KINDS = (OSError, DBAPIError)
 
@@ -23,6 +24,14 @@ def trouble(error: BaseException) -> Unavailable | None:
         return DiskFull("The disk of the state folder is full. Free some space, and send it again.")
     if isinstance(error, OSError):
         return Unavailable(f"The state folder could not be read or written: {error.strerror or error}.")
-    if isinstance(error, OperationalError):
-        return Unavailable("The database cannot be reached or written just now. Try again shortly.")
+    if isinstance(error, OperationalError | InterfaceError):
+        return Outage("The database cannot be reached or written just now. Try again shortly.")
     return None
+
+
+def log_failure(message: str, error: BaseException) -> None:
+    """With its cause if that is known, and otherwise with its traceback."""
+    known = trouble(error)
+    logging.getLogger("clickodds").error(
+        message, exc_info=None if known else error, extra={"cause": known and str(known)}
+    )

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from clickodds.errors import DataError
-from clickodds.features.cells import MISSING_LEVEL
+from clickodds.features.cells import MISSING_LEVEL, level_keys
 from clickodds.features.encoder import Encoder, Part, Texts
 from clickodds.features.terms import DENSE, Kind, Term
 from clickodds.kernels import Floats, Ints, Keys, sum_by
@@ -25,6 +25,7 @@ from clickodds.training.examples import Examples
 from clickodds.training.number_terms import Distribution
 
 _STEP_BUDGET = 400
+_ROWS_FOR_QUANTILES = 50_000
 _FEWEST_BINS, _MOST_BINS = 10, 16
 
 
@@ -44,7 +45,7 @@ def choose_parts(
         if features[i].type == "number":
             parts = _number_parts(dataset, i, bound, row_weight, bins, options)
             if i in crossed and not options.learns_curves:
-                parts.append(number_terms.step_term(i, distribution(bound, row_weight).summarised(), bins))
+                parts.append(number_terms.step_term(i, summary(bound, row_weight), bins))
             return parts
         if features[i].type == "time":
             seconds = bound.cells.view(np.float64)
@@ -90,6 +91,16 @@ def distribution(bound: Bound, row_weight: Floats) -> Distribution:
     return Distribution(values[seen], mass[seen])
 
 
+def summary(bound: Bound, row_weight: Floats) -> Distribution:
+    """Sorted and distinct. Of a column with very many values, it is that of evenly spread rows."""
+    if len(bound.cells) <= 2 * _ROWS_FOR_QUANTILES:
+        return distribution(bound, row_weight).summarised()
+    rows = np.arange(_ROWS_FOR_QUANTILES) * len(row_weight) // _ROWS_FOR_QUANTILES
+    values, mass = bound.cells.view(np.float64)[bound.column.codes[rows]], row_weight[rows]
+    seen = (mass > 0) & ~np.isnan(values)
+    return Distribution(values[seen], mass[seen]).summarised()
+
+
 def _number_parts(
     dataset: Dataset, i: int, bound: Bound, row_weight: Floats, bins: int, options: TrainOptions
 ) -> list[Part]:
@@ -104,9 +115,12 @@ def _number_parts(
             )
         return number_terms.plain_terms(i, seen, options.preprocess != "none", any_missing)
     if bound.column.name in (*options.numeric, options.time) or not number_terms.may_be_ids(values, seen):
-        return number_terms.curve_terms(i, seen, bins, any_missing)
+        return number_terms.curve_terms(i, summary(bound, row_weight), bins, any_missing)
     # Missing is one of the values here, so it needs no flag of its own.
-    return [*number_terms.curve_terms(i, seen, bins, any_missing=False), _values(i, bound)]
+    return [
+        *number_terms.curve_terms(i, summary(bound, row_weight), bins, any_missing=False),
+        _values(i, bound),
+    ]
 
 
 def _firsts(keys: Keys) -> Ints:
@@ -147,13 +161,24 @@ def extended_parts(dataset: Dataset, live: Encoder) -> list[Part]:
                 f"mode=update needs column {name!r}, which the live version uses. To do without it, "
                 "use mode=full."
             )
-        if old.term.kind not in ("value", "level", "items"):
+        if live.vocabularies.get(old.term.feature) != t:
             return old
-        return append(
-            old, live, t, (_values if old.term.kind == "value" else _levels)(old.term.feature, bound)
-        )
+        keys, names = unseen_levels(live, t, bound)
+        return append(old, live, t, Part(old.term, keys, None if names is None else as_texts(names)))
 
     return in_parallel(extend, range(len(live.terms)))
+
+
+def unseen_levels(encoder: Encoder, t: int, bound: Bound) -> tuple[Keys, pl.Series | None]:
+    """The keys of a column that term `t` lacks; and unless they are numbers, their names."""
+    term = encoder.terms[t]
+    keys = number_terms.value_keys(bound.cells.view(np.float64)) if term.kind == "value" else bound.cells
+    new = np.flatnonzero(encoder.find(t, keys) == 0)
+    new = new[_firsts(keys[new])]
+    # The reference, and a blank item of a list, have no weight on purpose.
+    if (weightless := "" if term.kind == "items" else term.reference) is not None:
+        new = new[keys[new] != level_keys([weightless])[0]]
+    return keys[new], None if term.kind == "value" else bound.column.texts.gather(new)
 
 
 def append(old: Part, live: Encoder, t: int, found: Part) -> Part:

@@ -39,9 +39,8 @@ def type_column(table: Table, column: Column, options: TrainOptions, earlier: Fe
     kind = "category" if name in options.categorical else earlier.type if earlier else "blank"
     if kind == "blank":
         kind = _infer(column, options.date_format)
-    elif kind == "number" and (ids := numbers.id_like(column.values, column.numbers.values)).any():
-        problem = "would lose digits as a number, which is how the live version reads this column."
-        raise table.error(column, ids, f"{problem} Name it in `categorical`, or in `numeric`.")
+    elif kind == "number":
+        check_digits(table, column)
     if kind == "time":
         return Feature(
             name=name, type="time", time_format=_time_format(table, column, options.date_format, earlier)
@@ -49,6 +48,13 @@ def type_column(table: Table, column: Column, options: TrainOptions, earlier: Fe
     if kind == "category":
         return Feature(name=name, type="category", booleans=_booleans(column, earlier))
     return Feature(name=name, type=kind, delimiter=earlier and earlier.delimiter)
+
+
+def check_digits(table: Table, column: Column) -> None:
+    """For a column that other rows, or the live version, have shown to hold numbers."""
+    if (ids := numbers.id_like(column.values, column.numbers.values)).any():
+        problem = "would lose digits as a number, which is how this column is read."
+        raise table.error(column, ids, f"{problem} Name it in `categorical`, or in `numeric`.")
 
 
 def _infer(column: Column, date_format: str | None) -> FeatureType:

@@ -7,6 +7,7 @@ import numpy as np
 from clickodds.datasets.column import Column
 from clickodds.datasets.table import Table
 from clickodds.features.cells import MISSING_LEVEL
+from clickodds.kernels import Mask
 from clickodds.model.binding import Binding, Bound
 from clickodds.schemas.options import TrainOptions
 from clickodds.schemas.report import ColumnSummary
@@ -59,6 +60,20 @@ def _is_optional(summary: ColumnSummary, earlier: Feature | None) -> bool:
     )
 
 
+def _absent(feature: Feature, bound: Bound) -> Mask:
+    numeric = feature.type in ("number", "time")
+    absent: Mask = np.isnan(bound.cells.view(np.float64)) if numeric else bound.cells == MISSING_LEVEL
+    return absent
+
+
+def missing_rows(feature: Feature, bound: Bound) -> int:
+    column, absent = bound.column, _absent(feature, bound)
+    if column.ends is None:
+        return int(column.counts[absent].sum()) if absent.any() else 0
+    filled = np.concatenate([[0], np.cumsum(~absent[column.codes])])
+    return int(np.count_nonzero(np.diff(filled[column.ends]) == 0))
+
+
 def _summary(table: Table, feature: Feature, bound: Bound | None, options: TrainOptions) -> ColumnSummary:
     unused = feature.unused
     if bound is None:
@@ -66,19 +81,9 @@ def _summary(table: Table, feature: Feature, bound: Bound | None, options: Train
             (table.rows, 0) if feature.type == "blank" or "row id" not in (unused or "") else (0, table.rows)
         )
     else:
-        column = bound.column
-        absent = (
-            np.isnan(bound.cells.view(np.float64))
-            if feature.type in ("number", "time")
-            else bound.cells == MISSING_LEVEL
-        )
-        cells = np.sort(bound.cells[~absent])
+        cells = np.sort(bound.cells[~_absent(feature, bound)])
         distinct = int(np.count_nonzero(cells[1:] != cells[:-1])) + bool(len(cells))
-        if column.ends is None:
-            missing = int(column.counts[absent].sum())
-        else:
-            filled = np.concatenate([[0], np.cumsum(~absent[column.codes])])
-            missing = int(np.count_nonzero(np.diff(filled[column.ends]) == 0))
+        missing = missing_rows(feature, bound)
         # Without an intercept, a column of ones is the user's own. An update keeps yesterday's weights.
         if options.mode == "full" and not distinct:
             unused = _BLANK

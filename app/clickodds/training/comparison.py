@@ -6,7 +6,7 @@ import numpy as np
 
 from clickodds.errors import DataError
 from clickodds.evaluation.metrics import Predictions
-from clickodds.kernels import Floats
+from clickodds.kernels import Floats, sum_by
 from clickodds.model.binding import Binding
 from clickodds.model.version import Trained, Version
 from clickodds.training import fingerprints, shrinkage
@@ -72,7 +72,10 @@ def _duel(
     miscalibration = theirs.metrics().miscalibration(observations)
     if options.class_weight is not None and "class_weight" in live.record.options:
         # Both were fitted to the weighted loss, so that is the one to compare.
-        weight = ours.sample_weight * setup.fitter.class_weights(setup.examples)[rows.labels]
+        weight = (
+            ours.sample_weight
+            * setup.fitter.class_weights(sum_by(rows.labels, rows.sample_weight, ours.classes))[rows.labels]
+        )
         ours, theirs = (replace(side, sample_weight=weight) for side in (ours, theirs))
     return Duel(
         round(rows.counts.sum()),
@@ -94,4 +97,6 @@ def _gain_from_refit(new: Trained, setup: Setup) -> float:
     )
     shares = np.divide(curvature, curvature + ridge, out=np.zeros(len(ridge)), where=curvature > 0)
     rows, trained = setup.examples.counts.sum(), setup.first(setup.training).counts.sum()
+    if setup.whole is not None:
+        rows, trained = setup.whole.all.impressions, setup.whole.training.impressions
     return float(len(new.model.weights) * (shares @ shares) / (2 * rows) * np.log(rows / trained))

@@ -9,7 +9,7 @@ import polars as pl
 from clickodds.errors import DataError, quote, suggestion
 from clickodds.features.encoder import Encoder, Part
 from clickodds.features.terms import Term
-from clickodds.kernels import CodeMatrix, Floats, Ints, Matrix
+from clickodds.kernels import CodeMatrix, Floats, Ints, Keys, Matrix
 from clickodds.model.binding import Binding
 from clickodds.schemas.options import TrainOptions
 from clickodds.schemas.signature import Feature
@@ -78,20 +78,21 @@ def _ranks(encoder: Encoder, binding: Binding, rows: Ints, terms: Sequence[int])
     return ranks
 
 
+def combinations_in(encoder: Encoder, binding: Binding, rows: Ints, pairs: Sequence[Pair]) -> list[Keys]:
+    """For each pair of terms, the keys that its cross needs for these rows."""
+    parents = sorted({t for pair in pairs for t in pair})
+    ranks = dict(zip(parents, _ranks(encoder, binding, rows, parents), strict=True))
+    joined = (ranks[first].astype(np.uint64) << np.uint64(32) | ranks[second] for first, second in pairs)
+    return [pl.Series(keys).unique(maintain_order=True).to_numpy() for keys in joined]
+
+
 def crossed(encoder: Encoder, binding: Binding, rows: Ints, pairs: Sequence[Pair]) -> Encoder:
     """The encoder with a cross for each pair of terms, holding every combination in `rows`."""
     if not pairs:
         return encoder
-    parents = sorted({t for pair in pairs for t in pair})
-    ranks = dict(zip(parents, _ranks(encoder, binding, rows, parents), strict=True))
     parts = [encoder.part(t) for t in range(len(encoder.terms))]
     existing = {term.parents: t for t, term in enumerate(encoder.terms) if term.kind == "cross"}
-    for first, second in pairs:
-        keys = (
-            pl.Series(ranks[first].astype(np.uint64) << np.uint64(32) | ranks[second])
-            .unique(maintain_order=True)
-            .to_numpy()
-        )
+    for (first, second), keys in zip(pairs, combinations_in(encoder, binding, rows, pairs), strict=True):
         found = Part(
             Term(kind="cross", feature=encoder.terms[first].feature, size=len(keys), parents=(first, second)),
             keys,

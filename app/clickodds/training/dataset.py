@@ -1,13 +1,11 @@
 """Everything that is inferred before fitting: the label, the classes, the features and the examples."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from clickodds.datasets.reader import read_table
-from clickodds.datasets.source import Rules, Source
+from clickodds.datasets.source import Rules
 from clickodds.datasets.table import Table
 from clickodds.errors import DataError, listing, quote
 from clickodds.kernels import Floats
@@ -35,25 +33,25 @@ class Dataset:
     inspection: Inspection
 
 
-def load(
-    sources: Sequence[Source],
-    options: TrainOptions,
-    live: Signature | None,
-    settings: Settings,
-    scratch: Path | None = None,
-) -> Dataset:
-    """`live` is the signature that the new version must stay true to."""
+def _roles(options: TrainOptions) -> list[str]:
+    return [name for name in (options.weight, options.impressions) if name is not None]
+
+
+def reading_rules(
+    options: TrainOptions, live: Signature | None, settings: Settings, scratch: Path | None
+) -> Rules:
     declared = [*options.categorical, *options.numeric, *options.ignore, *options.delimiters, *options.slices]
-    roles = [name for name in (options.weight, options.impressions) if name is not None]
-    label = options.label or (live.label if live else None)
-    known = [
-        *filter(None, [label, options.time]),
-        *roles,
-        *declared,
-        *(live.columns if live else labels.LIKELY_NAMES),
-    ]
-    whole = read_table(sources, Rules(options, settings, known, scratch=scratch))
-    whole = named_like(whole, live, label or "label")
+    named = filter(None, [options.label or (live.label if live else None), options.time])
+    known = [*named, *_roles(options), *declared, *(live.columns if live else labels.LIKELY_NAMES)]
+    return Rules(options, settings, known, scratch=scratch)
+
+
+def infer(whole: Table, options: TrainOptions, live: Signature | None, settings: Settings) -> Dataset:
+    """`live` is the signature that the new version must stay true to."""
+    whole, roles = (
+        named_like(whole, live, options.label or (live.label if live else "label")),
+        _roles(options),
+    )
     for role in ("categorical", "numeric", "ignore", "delimiters", "slices"):
         for name in getattr(options, role):
             if not (live and name in (*live.names, *live.ignored)):
@@ -69,7 +67,7 @@ def load(
             "give `separator`."
         )
     if options.time is not None:
-        examples = replace(examples, times=_times(table, binding, options.time, options)[examples.rows])
+        examples = replace(examples, times=times_of(table, binding, options.time, options)[examples.rows])
     signature = _signature(table, binding, class_labels, label, excluded, live)
     totals = np.bincount(examples.labels, examples.true_weight(options.negative_sample_rate))
     binary = len(class_labels) == 2
@@ -134,7 +132,7 @@ def _examples(
     return found, examples
 
 
-def _times(table: Table, binding: Binding, name: str, options: TrainOptions) -> Floats:
+def times_of(table: Table, binding: Binding, name: str, options: TrainOptions) -> Floats:
     column = table.column(name, "time")
     feature = type_column(
         table, column, options, next((one for one in binding.features if one.name == name), None)

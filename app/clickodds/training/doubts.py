@@ -19,7 +19,7 @@ _SAMPLE = 200
 def warnings_about(
     table: Table, blank: int, classes: list[Label], examples: Examples, columns: list[ColumnSummary]
 ) -> list[str]:
-    warnings = [f"Rows left out because their label is blank: {blank:,}."] if blank else []
+    warnings = []
     counts = np.bincount(examples.labels, examples.counts)
     if counts.min() < _FEW_EXAMPLES:
         rarest = quote(classes[int(counts.argmin())])
@@ -32,7 +32,11 @@ def warnings_about(
             warnings.append(f"Column {quote(summary.name)} contributes nothing. {summary.unused}")
         elif summary.type == "category":
             warnings += _about_levels(table.columns[summary.name], summary.distinct)
-    return warnings
+    return with_blank_labels(warnings, blank)
+
+
+def with_blank_labels(warnings: list[str], blank: int) -> list[str]:
+    return [f"Rows left out because their label is blank: {blank:,}.", *warnings] if blank else warnings
 
 
 def _about_levels(column: Column, distinct: int) -> Iterator[str]:

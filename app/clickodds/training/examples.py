@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from clickodds.datasets.table import Table
-from clickodds.errors import DataError, quote
+from clickodds.errors import DataError, NoRows, quote
 from clickodds.kernels import Codes, Floats, Ints, sum_by
 from clickodds.model.binding import numbers_of
 from clickodds.schemas.base import Label
-from clickodds.training.labels import blank_labels
+from clickodds.schemas.signature import Signature
+from clickodds.settings import Settings
+from clickodds.training.labels import blank_labels, read_labels
 
 _FEWEST_TO_SPLIT = 20
 _HEAVIEST = 1e15
@@ -52,8 +54,14 @@ class Examples:
 
     def observations(self, negative_sample_rate: float | None) -> float:
         """How many independent, equal rows these are worth (Kish's effective sample size)."""
+        return float(
+            self.true_weight(negative_sample_rate).sum() ** 2 / self.squared_weights(negative_sample_rate)
+        )
+
+    def squared_weights(self, negative_sample_rate: float | None) -> float:
+        """Summed over the impressions."""
         weight = self.true_weight(negative_sample_rate)
-        return float(weight.sum() ** 2 / (weight @ (weight / self.counts)))
+        return float(weight @ (weight / self.counts))
 
     def class_observations(self, classes: int) -> Floats:
         """The same for each class."""
@@ -166,8 +174,25 @@ def without_blank_labels(table: Table, label: str, known: Sequence[Label] = ()) 
     if column.ends is not None or not (blank := blank_labels(column, known)).any():
         return table
     if blank.all():
-        raise DataError(f"The label column {quote(label)} is blank in every row.")
+        raise NoRows(f"The label column {quote(label)} is blank in every row.")
     return table.take(np.flatnonzero(~blank[column.codes]))
+
+
+def labelled(
+    whole: Table,
+    signature: Signature,
+    label: str,
+    weight: str | None,
+    impressions: str | None,
+    settings: Settings,
+) -> tuple[Table, Examples]:
+    """The rows that have a label, and their examples, of classes that are known already."""
+    table = without_blank_labels(whole, whole.column(label, "label").name, signature.classes)
+    if impressions is not None:
+        return table, from_counts(table, label, impressions, weight)
+    return table, from_labels(
+        table, read_labels(table, table.columns[label], signature.classes, settings, ""), weight
+    )
 
 
 def _amounts(table: Table, name: str, role: str, what: str, whole: bool) -> Floats:
@@ -206,7 +231,7 @@ def from_counts(table: Table, label: str, impressions: str, weight: str | None) 
         counts,
     )
     if not counts.any():
-        raise DataError(f"Column {quote(impressions)} is 0 in every row.")
+        raise NoRows(f"Column {quote(impressions)} is 0 in every row.")
     return _weighted(table, both.at(np.flatnonzero(counts)), weight)
 
 
@@ -217,7 +242,7 @@ def _weighted(table: Table, examples: Examples, weight: str | None) -> Examples:
         examples, weight=_amounts(table, weight, "weight", "a weight", whole=False)[examples.rows]
     )
     if not examples.weight.any():
-        raise DataError(
+        raise NoRows(
             f"{table.place(0)} and every one after it: the weight in column {quote(weight)} is 0, "
             "so no row counts."
         )

@@ -17,7 +17,7 @@ MOST = 1_000_000
 
 
 @kernel
-def _mixed(values: Keys, salt: int) -> Keys:
+def mixed(values: Keys, salt: int) -> Keys:
     """SplitMix64's finaliser."""
     out = np.empty(len(values), np.uint64)
     for i in range(len(values)):
@@ -53,13 +53,13 @@ def of_rows(binding: Binding, signature: Signature, rows: int) -> Codes:
         sums = np.zeros(rows, np.uint32)
         for feature, bound in used[turn :: core_count()]:
             column, salt = bound.column, int(level_keys([feature.name])[0] >> np.uint64(1))
-            hashes = _mixed(_number_bits(bound.cells) if feature.type == "number" else bound.cells, salt)
+            hashes = mixed(_number_bits(bound.cells) if feature.type == "number" else bound.cells, salt)
             if column.ends is None:
                 _add(hashes, column.codes, sums)
                 continue
             items = hashes[column.codes]
             if column.amounts is not None:
-                items = _mixed(items + _number_bits(column.amounts.view(np.uint64)), 0)
+                items = mixed(items + _number_bits(column.amounts.view(np.uint64)), 0)
             sums += np.diff(np.append(np.uint64(0), items.cumsum())[column.ends]).astype(np.uint32)
         return sums
 

@@ -15,7 +15,7 @@ from clickodds.schemas.options import TrainOptions
 from clickodds.solvers import auto, descent, scikit
 from clickodds.solvers.design import Design
 from clickodds.solvers.objective import Control, Problem, Solution
-from clickodds.threads import core_count
+from clickodds.threads import thread_count
 from clickodds.training import classes
 from clickodds.training.examples import Examples
 
@@ -45,19 +45,21 @@ class Fitter:
     def descends(self) -> bool:
         return self.options.solver in ("gd", "adam")
 
-    def problem(self, design: Design, examples: Examples) -> Problem:
-        """With no penalty yet."""
-        sample_weight = examples.sample_weight * self.class_weights(examples)[examples.labels]
+    def problem(self, design: Design, examples: Examples, totals: Floats | None = None) -> Problem:
+        """With no penalty yet. `totals` is each class's weight, where the examples are only a sample."""
+        sample_weight = examples.sample_weight
+        here = sum_by(examples.labels, sample_weight, len(self.classes))
+        totals = here if totals is None else totals
+        sample_weight *= (self.class_weights(totals) * (totals.sum() / here.sum()))[examples.labels]
         outputs = 1 if self.link == "logistic" else len(self.classes)
-        threads = core_count() if self.options.n_jobs in (None, -1) else self.options.n_jobs or 1
+        threads = thread_count(self.options.n_jobs)
         return Problem(
             design, examples.labels, sample_weight, outputs, np.zeros(design.width), threads=threads
         )
 
-    def class_weights(self, examples: Examples) -> Floats:
+    def class_weights(self, totals: Floats) -> Floats:
         given, weights = self.options.class_weight, np.ones(len(self.classes))
         if given == "balanced":
-            totals = sum_by(examples.labels, examples.sample_weight, len(weights))
             return float(totals.mean()) / np.where(totals > 0, totals, 1.0)
         for name, weight in given.items() if given else ():
             if (index := classes.find(name, self.classes)) is None:
@@ -83,6 +85,7 @@ class Fitter:
                     problem,
                     labels=(problem.labels == k).astype(np.uint32),
                     outputs=1,
+                    elsewhere=problem.elsewhere and problem.elsewhere.against_rest(k),
                     mean=None if problem.mean is None else problem.mean[k : k + 1],
                 ),
                 slice(k, k + 1),

@@ -90,7 +90,7 @@ def statistics(setup: Setup, final: Fit) -> tuple[Floats, Deviance | None]:
     """Standard errors and deviances, where classical theory gives them."""
     options, problem, encoder = setup.fitter.options, final.problem, setup.encoder
     classical = options.penalty == "none" and options.class_weight is None and final.solution.converged
-    if not classical or problem.outputs > 1 or encoder.width > _WIDEST_FOR_INFERENCE:
+    if not classical or problem.elsewhere or problem.outputs > 1 or encoder.width > _WIDEST_FOR_INFERENCE:
         return np.empty(0), None
     dense = encoder.table[: encoder.dense_width]
     errors, rank = inference.standard_errors(problem, final.solution.weights, dense["center"], dense["scale"])

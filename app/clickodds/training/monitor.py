@@ -5,7 +5,8 @@ from dataclasses import dataclass
 _STAGES = {
     "reading": (0.0, 0.15),
     "encoding": (0.15, 0.25),
-    "tuning": (0.25, 0.6),
+    "tuning": (0.25, 0.55),
+    "scaling": (0.55, 0.6),  # only for a large log
     "fitting": (0.6, 0.75),
     "evaluating": (0.75, 0.8),
     "refitting": (0.8, 0.94),

@@ -10,7 +10,6 @@ from clickodds.features.terms import Kind, Term
 from clickodds.kernels import Floats, Ints, Keys, sum_by
 
 LARGEST = 1e100
-_MOST_VALUES = 50_000
 _BINS_IN_A_CROSS = 6
 _MANY_BINS = 12
 _SKEWED = 1.0
@@ -34,10 +33,9 @@ class Distribution:
         return mean, deviation if deviation > 1e-14 * abs(mean) + 1e-150 else 1.0
 
     def summarised(self) -> "Distribution":
-        """Sorted and distinct, and thinned if very many."""
-        stride = max(1, len(self.values) // _MOST_VALUES)
-        values, inverse = np.unique(self.values[::stride].clip(-LARGEST, LARGEST), return_inverse=True)
-        return Distribution(values, sum_by(inverse, self.mass[::stride]))
+        """Sorted and distinct."""
+        values, inverse = np.unique(self.values.clip(-LARGEST, LARGEST), return_inverse=True)
+        return Distribution(values, sum_by(inverse, self.mass))
 
     def rank(self, shares: Floats) -> Ints:
         """For a summarised distribution: the positions of its quantiles."""
@@ -61,8 +59,10 @@ def plain_terms(feature: int, seen: Distribution, standardize: bool, any_missing
 
 
 def curve_terms(feature: int, seen: Distribution, bins: int, any_missing: bool) -> list[Part]:
-    """A line, a logarithm if skewed, and steps that bend them. Missing counts as the median."""
-    seen = seen.summarised()
+    """A line, a logarithm if skewed, and steps that bend them, of a summarised distribution.
+
+    Missing counts as the median.
+    """
     if len(seen.values) <= 2:
         return [
             *plain_terms(feature, seen, standardize=True, any_missing=any_missing),

@@ -19,9 +19,16 @@ _LEAST_SHARE = 0.01
 
 
 def profile(
-    model: Model, dataset: Dataset, negative_sample_rate: float | None, earlier: Encoder | None
+    model: Model,
+    dataset: Dataset,
+    negative_sample_rate: float | None,
+    earlier: Encoder | None,
+    singletons: Mask | None,
 ) -> Profile:
-    """`earlier` is the encoder of the version being updated, whose levels are known already."""
+    """`earlier` is the encoder of the version being updated, whose levels are known already.
+
+    If the dataset is a sample, `singletons` marks the weights that just one row of the whole log selects.
+    """
     features, size = model.signature.features, min(_ROWS, _CELLS // len(model.signature.features))
     examples = dataset.examples.sample(size, by_class=False)
     batch = dataset.binding.batch(examples.rows)
@@ -39,9 +46,10 @@ def profile(
         column, span = bound.column, model.encoder.spans[t]
         plain = impressions is None or column.ends is not None
         counts = column.counts if plain else np.bincount(column.codes, impressions, len(bound.cells))
-        once: Mask = np.bincount(model.encoder.find(t, bound.cells), counts, span.stop) == 1
-        once[: span.start + (earlier.terms[t].size if earlier else 0)] = False
-        return once[model.encoder.find(t, cells)]
+        once = np.bincount(model.encoder.find(t, bound.cells), counts, span.stop) == 1
+        found = model.encoder.find(t, cells)
+        new: Mask = once[found] & (found >= span.start + (earlier.terms[t].size if earlier else 0))
+        return new if singletons is None else new & singletons[found]
 
     def describe(feature: int) -> Bins:
         if features[feature].unused:

@@ -11,8 +11,7 @@ from clickodds.schemas.options import ScoreOptions
 from clickodds.schemas.report import Score
 from clickodds.settings import Settings
 from clickodds.training.assessment import predict
-from clickodds.training.examples import from_counts, from_labels, without_blank_labels
-from clickodds.training.labels import read_labels
+from clickodds.training.examples import labelled
 
 
 def score(
@@ -25,18 +24,12 @@ def score(
     signature, label = version.model.signature, options.label or version.model.signature.label
     rules = Rules(options, settings, [label, *signature.columns], scratch=scratch)
     whole = named_like(read_table(sources, rules), signature, label)
-    table = without_blank_labels(whole, whole.column(label, "label").name, signature.classes)
     weight, impressions = (
         getattr(options, role)
-        or next(filter(table.columns.__contains__, [version.record.options.get(role, "")]), None)
+        or next(filter(whole.columns.__contains__, [version.record.options.get(role, "")]), None)
         for role in ("weight", "impressions")
     )
-    if impressions is not None:
-        examples = from_counts(table, label, impressions, weight)
-    else:
-        examples = from_labels(
-            table, read_labels(table, table.columns[label], signature.classes, settings, ""), weight
-        )
+    table, examples = labelled(whole, signature, label, weight, impressions, settings)
     predictions = predict(
         version.model, table, bind_for_scoring(table, signature), examples, options.negative_sample_rate
     )

@@ -1,15 +1,17 @@
 """A dataset split, and encoded for fitting."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from clickodds import memory
 from clickodds.features.encoder import Encoder
+from clickodds.kernels import Codes, Floats, Mask
 from clickodds.model.version import Version
 from clickodds.schemas.options import TrainOptions
 from clickodds.solvers.design import Design
-from clickodds.solvers.objective import Problem
+from clickodds.solvers.objective import Elsewhere, Problem
 from clickodds.training import basis, crosses
 from clickodds.training.dataset import Dataset
 from clickodds.training.examples import Examples, Part
@@ -17,6 +19,22 @@ from clickodds.training.fitter import Fitter
 from clickodds.training.tabulation import tabulate
 
 _MANY_ROWS = 2_000_000
+
+
+class Portion(NamedTuple):
+    totals: Floats  # of each class's weight
+    impressions: float
+    sums: Elsewhere
+
+
+class WholeLog(NamedTuple):
+    """What a dataset that is a sample stands for. Only the sample's own held-out rows are held out."""
+
+    all: Portion
+    training: Portion
+    observations: float
+    fingerprints: Codes
+    seen_once: Mask  # for each weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +47,7 @@ class Setup:
     training: int
     encoder: Encoder
     design: Design
+    whole: WholeLog | None = None
 
     @classmethod
     def of(cls, dataset: Dataset, options: TrainOptions, updated: Version | None = None) -> "Setup":
@@ -45,7 +64,7 @@ class Setup:
         return cls(dataset, Fitter(options, dataset.signature.classes), examples, training, encoder, design)
 
     def with_encoder(self, encoder: Encoder) -> "Setup":
-        design = tabulate(encoder, self.dataset.binding, self.examples.rows, bool(self.design.bias))
+        design = tabulate(encoder, self.dataset.binding, self.examples.rows, self.fitter.options.fit_intercept)
         return replace(self, encoder=encoder, design=design)
 
     @property
@@ -60,7 +79,12 @@ class Setup:
         return self.examples.at(slice(count))
 
     def problem(self, count: int) -> Problem:
-        return self.fitter.problem(self.design.take(slice(0, count)), self.first(count))
+        """Of the training examples, or of all."""
+        design, examples = self.design.take(slice(0, count)), self.first(count)
+        if self.whole is None:
+            return self.fitter.problem(design, examples)
+        portion = self.whole.all if count == len(self.examples) else self.whole.training
+        return replace(self.fitter.problem(design, examples, portion.totals), elsewhere=portion.sums)
 
 
 def _encoder(dataset: Dataset, training: Examples, options: TrainOptions, updated: Version | None) -> Encoder:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +10,7 @@ from scipy import sparse
 from clickodds.features.cells import Batch
 from clickodds.features.encoder import Encoder
 from clickodds.features.terms import DENSE, KEYED
-from clickodds.kernels import CodeMatrix, Codes, Floats, Ints, Out, kernel
+from clickodds.kernels import CodeMatrix, Codes, Floats, Ints, Matrix, Out, kernel
 from clickodds.model.binding import Binding
 from clickodds.solvers.design import Design, Implied
 from clickodds.threads import in_parallel
@@ -43,10 +44,18 @@ def _pack(
     return int(np.int64(used))
 
 
-def tabulate(encoder: Encoder, binding: Binding, rows: Ints, fit_intercept: bool = True) -> Design:
+class Rows(NamedTuple):
+    """The arrays of a `Design`."""
+
+    dense: Matrix
+    indptr: Ints
+    indices: Codes
+    amounts: Floats
+
+
+def encode_rows(encoder: Encoder, binding: Binding, rows: Ints) -> Rows:
     """Every value in `rows` must be in the encoder's vocabularies."""
-    implied = _implied_terms(encoder)
-    stored = sorted(set(range(len(encoder.terms))).difference(*implied.values()))
+    stored = sorted(set(range(len(encoder.terms))).difference(*_implied_terms(encoder).values()))
     needed = {*stored, *(parent for term in encoder.terms if term.kind == "cross" for parent in term.parents)}
     lists = [t for t in stored if encoder.terms[t].kind == "items"]
     width = sum(encoder.terms[t].kind in DENSE for t in stored)
@@ -84,13 +93,18 @@ def tabulate(encoder: Encoder, binding: Binding, rows: Ints, fit_intercept: bool
         for array in (indices, amounts):
             array[used : used + length] = array[start : start + length]
         used += length
-    runs = list(zip(encoder.terms, encoder.spans, strict=True))
+    return Rows(dense, indptr.cumsum(), indices[:used], amounts[:used])
+
+
+def tabulate(encoder: Encoder, binding: Binding, rows: Ints, fit_intercept: bool = True) -> Design:
+    (dense, indptr, indices, amounts), implied = encode_rows(encoder, binding, rows), _implied_terms(encoder)
+    runs, width = list(zip(encoder.terms, encoder.spans, strict=True)), dense.shape[1]
     return Design(
         dense,
-        indptr.cumsum(),
-        indices[:used],
+        indptr,
+        indices,
         encoder.width,
-        amounts[:used],
+        amounts,
         steps=tuple(span for term, span in runs if term.kind == "steps" and term.size),
         bias=float(fit_intercept),
         implied=Implied(

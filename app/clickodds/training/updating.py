@@ -1,6 +1,8 @@
 """`mode=update`: what is new in today's files, and what stays as the live version has it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -21,17 +23,22 @@ def tuning(live: Version) -> Tuning:
     return Tuning(np.array(live.record.strengths), live.record.report.C if live.record.report else None)
 
 
+def repeated(digests: Sequence[str | None], live: Version) -> list[bool]:
+    """Which files the live version has learned from, or come twice."""
+    firsts = {digest: i for i, digest in reversed(list(enumerate(digests)))} | dict.fromkeys(
+        live.record.digests, -1
+    )
+    return [firsts[digest] != i for i, digest in enumerate(digests)]
+
+
 def unseen_part(dataset: Dataset, live: Version) -> Dataset | None:
     """The dataset less files that were sent before, using only the features that the live version does."""
     if live.record.report is None:
         raise DataError("The live version was converted, so it has no evidence to build on. Use mode=full.")
-    known, fresh, warnings, start = set(live.record.digests), np.ones(dataset.table.rows, np.bool_), [], 0
-    for file in dataset.table.files:
-        if file.reading.digest in known:
-            fresh[start : file.end] = False
-            warnings.append(f"{file.reading.name} was sent before, and is not counted again.")
-        known.add(file.reading.digest or "")
-        start = file.end
+    files = dataset.table.files
+    repeats = list(compress(files, repeated([file.reading.digest for file in files], live)))
+    warnings = [f"{file.reading.name} was sent before, and is not counted again." for file in repeats]
+    fresh = ~np.isin(dataset.table.row_files, [file.number for file in repeats])
     examples = dataset.examples.at(np.flatnonzero(fresh[dataset.examples.rows]))
     if not examples:
         return None

@@ -7,6 +7,7 @@ const STAGES = [
   "reading",
   "encoding",
   "tuning",
+  "scaling",
   "fitting",
   "evaluating",
   "refitting",

@@ -65,3 +65,7 @@ def upgrade() -> None:
         sa.Column("outcome", sa.String, primary_key=True),
         sa.Column("total", sa.Integer, nullable=False),
     )
+    running = sa.text("state = 'running'")
+    op.create_index(
+        "one_running_job", "jobs", ["model"], unique=True, sqlite_where=running, postgresql_where=running
+    )

@@ -1,6 +1,6 @@
 """Gathers a column from a file's frames, keeping each repeated value once."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -66,6 +66,21 @@ class ColumnBuilder:
                 else "untyped"
             )
         self._add_values(series if series.dtype == pl.Float64 else series.cast(pl.String))
+
+    def extend(self, column: Column) -> None:
+        """With the rows of a finished column."""
+        firsts = pl.Series(column.codes).unique(maintain_order=True).to_numpy()
+        self._repeats = True
+        self._add_values(column.values.gather(firsts))
+        renumbered: Any = np.empty(len(column.values), self._codes[-1].dtype)
+        renumbered[firsts] = self._codes[-1]
+        self._codes[-1] = renumbered[column.codes]
+        self._lengths.append(len(column.codes) if column.ends is None else np.diff(column.ends))
+        self.rows += len(column.codes) if column.ends is None else len(column.ends) - 1
+        if column.amounts is not None:
+            self._amounts.append(column.amounts)
+        if column.values.null_count() < len(column.values):
+            self._origins.add(column.origin)
 
     def pad(self, rows: int) -> None:
         """Fill with missing values up to `rows`."""
