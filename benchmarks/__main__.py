@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-PARTS = ("serving", "protocols", "operation", "fitting", "classic", "files", "quality", "drills")
+PARTS = ("serving", "protocols", "operation", "fitting", "classic", "files", "large", "quality", "drills")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(

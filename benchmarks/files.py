@@ -11,14 +11,13 @@ import polars as pl
 from sklearn.metrics import log_loss
 
 from benchmarks import data, vowpal
-from benchmarks.harness import PEERS, WORK, best_of, service, table, times
+from benchmarks.harness import PEERS, WORK, best_of, command, service, table, times
 from clickodds.datasets.reader import read_table
 from clickodds.datasets.source import Source
 from clickodds.schemas.options import TrainOptions
 from clickodds.settings import Settings
 from clickodds.training import dataset
 from clickodds.training.setup import Setup
-from tests.support.server import BIN, environment
 
 MILLION = 1_000_000
 
@@ -31,17 +30,6 @@ def _encode(path):
     options = TrainOptions(test_size=0)
     table = read_table([Source(path, "log")], dataset.reading_rules(options, None, Settings(), None))
     Setup.of(dataset.infer(table, options, None, Settings()), options)
-
-
-def _command(*arguments):
-    """Seconds and peak megabytes of a `clickodds` command, from a parent too small to lend it any."""
-    measure = (
-        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, "
-        "stdout=-3); print(r.getrusage(-1).ru_maxrss)"
-    )
-    command = [sys.executable, "-c", measure, BIN / "clickodds", *arguments]
-    seconds, peak = best_of(lambda: subprocess.check_output(command, env=environment(WORK / "home")), 1)
-    return seconds, int(peak) * 1024 / 1e6
 
 
 def reading():
@@ -64,7 +52,7 @@ def _upload(server, path, **options):
         for flag in ("-F", f"{name}={value}")
     ]
     started = time.perf_counter()
-    command = [
+    curl = [
         "curl",
         "--silent",
         "--fail",
@@ -75,7 +63,7 @@ def _upload(server, path, **options):
         *fields,
         f"{server.url}/train",
     ]
-    job = f"/jobs/{json.loads(subprocess.check_output(command))['id']}"
+    job = f"/jobs/{json.loads(subprocess.check_output(curl))['id']}"
     while not (state := server.admin.get(job).json())["finished_at"]:
         time.sleep(0.05)
     assert server.anonymous.post("/predict", json={"instances": []}).json()["version"] == state["version"]
@@ -139,7 +127,7 @@ def scale():
         rows.append(
             [
                 f"`clickodds train`, {count:,} rows ({path.stat().st_size / 1e6:,.0f} MB)",
-                *_command("train", path, "--output", WORK / "artifact"),
+                *command("train", path, "--output", WORK / "artifact"),
                 "",
             ]
         )
@@ -155,7 +143,7 @@ def scale():
         rows.append(
             [
                 f"`clickodds predict`, {count:,} rows",
-                *min(_command(*arguments) for _ in range(1 + (count == MILLION))),
+                *min(command(*arguments) for _ in range(1 + (count == MILLION))),
                 "",
             ]
         )

@@ -1,11 +1,13 @@
 """Scratch space, the peers' environments, timing and tables."""
 
+import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.support.server import Server
+from tests.support.server import BIN, Server, environment
 
 HERE = Path(__file__).parent
 PEERS = HERE / "peers"
@@ -28,6 +30,19 @@ def best_of(function, repeats=3):
         result = function()
         times.append(time.perf_counter() - started)
     return min(times), result
+
+
+def command(*arguments, **settings):
+    """Seconds and peak megabytes of a `clickodds` command, from a parent too small to lend it any."""
+    measure = (
+        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, "
+        "stdout=-3); print(r.getrusage(-1).ru_maxrss)"
+    )
+    line = [sys.executable, "-c", measure, BIN / "clickodds", *arguments]
+    seconds, peak = best_of(
+        lambda: subprocess.check_output(line, env=environment(WORK / "home", **settings)), 1
+    )
+    return seconds, int(peak) * 1024 / 1e6
 
 
 def figure(value):

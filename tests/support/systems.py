@@ -94,7 +94,8 @@ class S3(_System):
     def start(self):
         flags = {
             "ip": "127.0.0.1",
-            "dir": ".", "master.peers": "none",
+            "dir": ".",
+            "master.peers": "none",
             "s3.port.iceberg": 0,
             "volume.max": 20,
             "master.volumeSizeLimitMB": 1_000,

@@ -64,7 +64,9 @@ class Setup:
         return cls(dataset, Fitter(options, dataset.signature.classes), examples, training, encoder, design)
 
     def with_encoder(self, encoder: Encoder) -> "Setup":
-        design = tabulate(encoder, self.dataset.binding, self.examples.rows, self.fitter.options.fit_intercept)
+        design = tabulate(
+            encoder, self.dataset.binding, self.examples.rows, self.fitter.options.fit_intercept
+        )
         return replace(self, encoder=encoder, design=design)
 
     @property
