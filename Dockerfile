@@ -1,7 +1,9 @@
 FROM python:3.13-slim AS build
 WORKDIR /src
-COPY requirements/run.txt requirements/build.txt requirements/
-RUN python -m venv /opt/clickodds && /opt/clickodds/bin/pip install --no-cache-dir --require-hashes -r requirements/run.txt
+# With "extras", it can use PostgreSQL, S3 and Dask too.
+ARG REQUIREMENTS=run
+COPY requirements requirements
+RUN python -m venv /opt/clickodds && /opt/clickodds/bin/pip install --no-cache-dir --require-hashes -r requirements/$REQUIREMENTS.txt
 RUN python -m venv /opt/builder && /opt/builder/bin/pip install --no-cache-dir --require-hashes -r requirements/build.txt
 COPY pyproject.toml README.md ./
 COPY app app

@@ -15,6 +15,7 @@ import psutil
 from benchmarks import data
 from benchmarks.harness import WORK, service, table
 from benchmarks.load import wrk
+from tests.support.browser import chromium, sign_in
 from tests.support.data import matrix_columns
 from tests.support.server import Server, wait_for
 
@@ -145,4 +146,26 @@ def latency():
     table("Latency of one-row requests", ["", "requests a second", "p50, ms", "p99, ms"], rows)
 
 
-BENCHMARKS = [start_up, shared_memory, latency]
+def console():
+    """From the click, or from a reload, until the content shows."""
+    with service() as server, chromium() as browser:
+        weights = server.train(data.click_file(1_000_000), model="default").report["weights"]
+        sign_in(page := browser.new_page(), server)
+        page.get_by_role("img", name="ROC curve").wait_for()
+        steps = {
+            "reload the model's page": (page.reload, ".bars"),
+            "its plots": (lambda: None, ".plot img >> nth=1"),
+            "coefficients": (page.get_by_role("link", name="Coefficients").click, f"text=of {weights - 1:,}"),
+            "search them": (lambda: page.get_by_label("Search").fill("a1b"), "td:has-text('a1b') >> nth=20"),
+            "try it": (page.get_by_role("link", name="Try it").click, "output"),
+        }
+        seconds = []
+        for act, shown in steps.values():
+            started = time.perf_counter()
+            act()
+            page.locator(shown).wait_for()
+            seconds.append(time.perf_counter() - started)
+    table(f"The console on a model of {weights:,} weights, in seconds", list(steps), [seconds])
+
+
+BENCHMARKS = [start_up, shared_memory, latency, console]

@@ -13,12 +13,17 @@ from pathlib import Path
 
 import pytest
 
+from clickodds.settings import Settings
 from tests.support.data import ROOT, program, shop
 from tests.support.server import BIN, Server, environment
 
 
 def serves_and_trains(server):
     assert server.anonymous.post("/predict", json={"instances": []}).json()["model"] == "demo"
+    assert (
+        server.anonymous.get("/console").is_success
+        and server.anonymous.get("/console/model/page.js").is_success
+    )
     assert server.anonymous.get("/swagger/swagger-ui-bundle.js").is_success
     assert server.train(shop()).get("/plots/roc").content.startswith(b"<?xml")
 
@@ -47,7 +52,7 @@ def test_the_dockerfile_builds_a_working_service(tmp_path):
                 else:
                     (folder / target).mkdir(exist_ok=True)
                     shutil.copy(ROOT / source, folder / target)
-        elif instruction == "ENV":
+        elif instruction in ("ARG", "ENV"):
             env |= dict(pair.replace("$PATH", env["PATH"]).split("=", 1) for pair in shlex.split(rest))
         elif instruction == "RUN" and not rest.startswith("useradd"):
             subprocess.run(rest, shell=True, check=True, cwd=folder, env=env)
@@ -98,17 +103,44 @@ def test_a_git_url_installs_a_working_service(tmp_path):
         assert server.admin.get("/models/demo/versions/1").json()["artifact"].startswith(str(tmp_path))
 
 
-def test_compose_keeps_state_in_a_volume_and_the_port_on_loopback():
+def composed(*flags):
     plugin = (
         shutil.which("docker")
         and not subprocess.run(["docker", "compose", "version"], capture_output=True).returncode
     )
     command = ["docker", "compose"] if plugin else [program("docker-compose")]
-    service = json.loads(subprocess.check_output([*command, "config", "--format", "json"], cwd=ROOT))[
-        "services"
-    ]["clickodds"]
+    return json.loads(subprocess.check_output([*command, *flags, "config", "--format", "json"], cwd=ROOT))
+
+
+def test_compose_keeps_state_in_a_volume_and_the_port_on_loopback():
+    (service,) = composed()["services"].values()
     assert [(port["host_ip"], port["target"]) for port in service["ports"]] == [("127.0.0.1", 8000)]
     assert [(volume["type"], volume["target"]) for volume in service["volumes"]] == [("volume", "/data")]
+
+
+def test_the_cluster_publishes_only_its_gateway_and_its_settings_are_valid(monkeypatch):
+    cluster = composed("--profile", "cluster")
+    services = {
+        name: one for name, one in cluster["services"].items() if name not in ("clickodds", "gateway")
+    }
+    assert [port["host_ip"] for port in cluster["services"]["gateway"]["ports"]] == ["127.0.0.1"]
+    assert cluster["networks"]["inside"]["internal"] and len(services) == 6
+    assert all("ports" not in one and list(one["networks"]) == ["inside"] for one in services.values())
+    for name, value in services["replica"]["environment"].items():
+        monkeypatch.setenv(name, value)
+    settings = Settings()
+    assert (
+        settings.database_url
+        and settings.storage_url
+        and settings.dask_scheduler
+        and settings.source_prefixes
+    )
+    for one in services.values():
+        if "build" in one:
+            assert (ROOT / "requirements" / f"{one['build']['args']['REQUIREMENTS']}.txt").exists()
+            subprocess.run(
+                [BIN / one["command"][0], *one["command"][1:], "--help"], check=True, capture_output=True
+            )
 
 
 def test_the_lock_files_are_hashed_and_name_no_index():

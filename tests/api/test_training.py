@@ -2,11 +2,21 @@ import numpy as np
 import pytest
 
 from tests.support.data import as_csv, rows_of, shop
-from tests.support.server import wait_for
+from tests.support.server import Server, wait_for
 
 DATA = shop()
 VECTOR = [[2.5, 30, "ios"]]
 ENDLESS = {"solver": "gd", "max_iter": 10**9, "tol": 0, "C": 1}
+
+
+@pytest.fixture(scope="module", params=["SQLite", "PostgreSQL"])
+def server(request, server, tmp_path_factory):
+    if request.param == "SQLite":
+        yield server
+        return
+    database = request.getfixturevalue("postgresql").new_database()
+    with Server(tmp_path_factory.mktemp("on-postgresql"), database_url=database) as running:
+        yield running
 
 
 def test_a_job_from_upload_to_live(server):

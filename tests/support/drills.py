@@ -11,6 +11,7 @@ import psutil
 
 from tests.support.server import wait_for
 
+# Of a small log, which has no stage of scaling.
 STAGES = (
     "queued",
     "reading",
@@ -106,6 +107,8 @@ def leftovers(server):
     paths = [f"/models/{one['name']}/versions/{v['version']}" for one in models for v in one["versions"]]
     wanted = {server.admin.get(path).raise_for_status().json()["artifact"] for path in paths}
     found = (
-        path for pattern in ("uploads/*", "changing/*/*", "artifacts/*") for path in server.home.glob(pattern)
+        path
+        for pattern in ("uploads/*", "scratch/*", "changing/*/*", "artifacts/*")
+        for path in server.home.glob(pattern)
     )
     return {str(path) for path in found} ^ wanted

@@ -103,8 +103,6 @@ class S3(_System):
         flags |= {"filer.localSocket": self.folder / "filer.sock", "s3.localSocket": self.folder / "s3.sock"}
         given = (f"-{name}={value}" for name, value in (flags | self._ports).items())
         self.process = self.run(self._weed, "server", "-s3", *given, env=os.environ | self.variables)
-        filer = f"http://127.0.0.1:{self._ports['filer.port']}/buckets/{self.bucket}/ready"
-        self.wait(lambda: httpx.post(filer, files={"file": b"ready"}, trust_env=False, timeout=30).is_success)
         self.wait(lambda: httpx.get(f"{self.url}/healthz", trust_env=False).is_success)
 
     def stop(self):

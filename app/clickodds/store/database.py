@@ -1,9 +1,9 @@
 """The tables of the registry and the job queue, in SQLite or PostgreSQL."""
 
+from importlib import import_module
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from clickodds.errors import Unavailable, needs_extra
 from clickodds.settings import Settings
@@ -152,5 +152,5 @@ def upgrade(connection: sa.Connection) -> None:
 
 def upsert(connection: sa.Connection, table: sa.Table, first: dict[str, Any], later: dict[str, Any]) -> None:
     """Insert the `first` values or, if the row is there, set the `later` ones."""
-    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table).values(first)
+    insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table).values(first)
     connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=later))
