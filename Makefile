@@ -10,7 +10,7 @@ run: install  ## Serve on 127.0.0.1:8000. ARGS="--port 9000" passes flags.
 	$(BIN)/clickodds serve $(ARGS)
 
 test: install-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: install-dev
 	$(BIN)/ruff check .

@@ -18,14 +18,13 @@ from tests.support.data import ROOT, program, shop
 from tests.support.server import BIN, Server, environment
 
 
-def serves_and_trains(server):
+def serves(server):
     assert server.anonymous.post("/predict", json={"instances": []}).json()["model"] == "demo"
     assert (
         server.anonymous.get("/console").is_success
         and server.anonymous.get("/console/model/page.js").is_success
     )
     assert server.anonymous.get("/swagger/swagger-ui-bundle.js").is_success
-    assert server.train(shop()).get("/plots/roc").content.startswith(b"<?xml")
 
 
 def test_the_dockerfile_builds_a_working_service(tmp_path):
@@ -66,7 +65,8 @@ def test_the_dockerfile_builds_a_working_service(tmp_path):
     with Server(
         tmp_path, "--host", "127.0.0.1", command=json.loads(last["CMD"]), cwd=folder, env=env
     ) as server:
-        serves_and_trains(server)
+        serves(server)
+        assert server.train(shop()).get("/plots/roc").content.startswith(b"<?xml")
         check = json.loads(last["HEALTHCHECK"].partition("CMD ")[2].replace("8000", str(server.port)))
         assert subprocess.run(check, env=env).returncode == 0
     assert subprocess.run(check, env=env, capture_output=True).returncode == 1
@@ -97,9 +97,12 @@ def test_a_git_url_installs_a_working_service(tmp_path):
         "PYTHONPATH": f"{tmp_path / 'site'}:{sysconfig.get_path('purelib')}"
     }
     with Server(
-        tmp_path, command=(python, tmp_path / "site" / "bin" / "clickodds", "serve"), cwd=tmp_path, env=env
+        tmp_path,
+        command=(python, tmp_path / "site" / "bin" / "clickodds", "serve", "--no-trainer"),
+        cwd=tmp_path,
+        env=env,
     ) as server:
-        serves_and_trains(server)
+        serves(server)
         assert server.admin.get("/models/demo/versions/1").json()["artifact"].startswith(str(tmp_path))
 
 

@@ -155,9 +155,7 @@ def test_a_client_that_leaves_mid_body_leaves_nothing(server, path):
         connection.sendall(f"{head}Content-Type: multipart/form-data; boundary=b\r\n\r\n{part}".encode())
         wait_for(lambda: path != "/train" or list((server.home / "uploads").glob("*/*")))
     wait_for(lambda: not list((server.home / "uploads").iterdir()))
-    assert "uploads" not in str(
-        [path.readlink() for path in Path(f"/proc/{server.process.pid}").glob("fd/*")]
-    )
+    assert "uploads" not in str([path.resolve() for path in Path(f"/proc/{server.process.pid}").glob("fd/*")])
     assert server.anonymous.get("/healthz").is_success and "Traceback" not in server.log.read_text()
 
 

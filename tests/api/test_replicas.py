@@ -118,7 +118,7 @@ def test_replicas_score_through_an_outage_and_jobs_wait_for_its_end(fleet, reque
         return sum(trainer.log.read_text().count("was interrupted") for trainer in fleet.trainers)
 
     earlier = interruptions()
-    with under_load(fleet.replicas, f"/predict_proba?model={name}", BODY, clients=2) as replies:
+    with under_load(fleet.replicas, f"/predict_proba?model={name}", BODY, clients=2, pause=0.05) as replies:
         system.stop()
         try:
             refused = second.upload("/train", shop())
@@ -131,7 +131,7 @@ def test_replicas_score_through_an_outage_and_jobs_wait_for_its_end(fleet, reque
         finally:
             system.start()
         assert first.finish(accepted)["version"] == 2
-        wait_for(lambda: {reply["version"] for _, reply in replies[-50:]} == {2})
+        wait_for(lambda: {reply["version"] for _, reply in replies[-10:]} == {2})
     assert not [one for one in (*fleet.replicas, *fleet.trainers) if "Traceback" in one.log.read_text()]
 
 

@@ -176,7 +176,7 @@ def losing_replies(server, losses):
                 self.command, self.path, content=body, headers=dict(self.headers)
             )
             loss = losses.pop(0) if losses and self.command == "POST" else None
-            time.sleep(0.5 * (loss == "slow"))
+            time.sleep(3.2 * (loss == "slow"))
             if loss in (None, 502):
                 self.send_response(loss or reply.status_code)
                 self.end_headers()
@@ -187,7 +187,7 @@ def losing_replies(server, losses):
     with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
         threading.Thread(target=proxy.serve_forever).start()
         with clickodds.Client(
-            f"127.0.0.1:{proxy.server_port}", server.token, model="proxied", timeout=0.4, trust_env=False
+            f"127.0.0.1:{proxy.server_port}", server.token, model="proxied", timeout=3, trust_env=False
         ) as client:
             try:
                 yield client

@@ -26,7 +26,7 @@ STAGES = (
 
 
 @contextmanager
-def under_load(servers, path, body, clients=3):
+def under_load(servers, path, body, clients=3, pause=0):
     """Yields a growing list of when each request was sent, and its reply. Any failed request raises."""
     stop, replies = threading.Event(), []
 
@@ -35,7 +35,7 @@ def under_load(servers, path, body, clients=3):
         with httpx.Client(
             base_url=url, headers={"Connection": "close"}, trust_env=False, timeout=30
         ) as client:
-            while not stop.is_set():
+            while not stop.wait(pause):
                 sent = time.monotonic()
                 replies.append((sent, client.post(path, json=body).raise_for_status().json()))
 

@@ -19,10 +19,12 @@ BIN = Path(sys.executable).parent
 
 
 def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
+    """It looks less often as time passes, since looking takes the processor from the trainer."""
+    started = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "The condition did not come about."
-        time.sleep(0.01)
+        waited = time.monotonic() - started
+        assert waited < seconds, "The condition did not come about."
+        time.sleep(min(0.1, 0.01 + waited / 20))
     return result
 
 
