@@ -1,31 +1,40 @@
-"""V2 against MLServer on the same scikit-learn model, and the Python client against bare httpx."""
+"""The same scikit-learn model here and in MLServer, in MLflow and in process; and the Python client."""
 
 import json
 import time
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 import joblib
 import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import clickodds
-from benchmarks import serving_peers
-from benchmarks.harness import service, table, times
+from benchmarks import data, serving_peers
+from benchmarks.harness import WORK, best_of, service, table, times
 from benchmarks.load import pin, warmed
 from benchmarks.serving import VECTORS, X, Y, peer_models
 from tests.support.data import matrix_columns
+from tests.support.peers import mlflow_server
 
 
 def _binary(rows, datatype):
-    data = np.array(rows, {"FP32": "<f4", "FP64": "<f8"}[datatype]).tobytes()
+    raw = np.array(rows, {"FP32": "<f4", "FP64": "<f8"}[datatype]).tobytes()
     tensor = {
         "name": "x",
         "shape": np.shape(rows),
         "datatype": datatype,
-        "parameters": {"binary_data_size": len(data)},
+        "parameters": {"binary_data_size": len(raw)},
     }
     outputs = [{"name": "predict_proba", "parameters": {"binary_data": True}}]
     head = json.dumps({"inputs": [tensor], "outputs": outputs}).encode()
-    return head + data, {"Inference-Header-Content-Length": str(len(head))}
+    return head + raw, {"Inference-Header-Content-Length": str(len(head))}
 
 
 def v2():
@@ -67,6 +76,62 @@ def v2():
     )
 
 
+def mlflow():
+    """Its server, on the same model. Both answer with probabilities."""
+    frame = pd.DataFrame(VECTORS).add_prefix("x")
+    model = LogisticRegression().fit(pd.DataFrame(X).add_prefix("x"), Y)
+    cases = {
+        "1 row, `dataframe_split`": ({"dataframe_split": frame.head(1).to_dict("split", index=False)}, {}),
+        "1,000 rows, `dataframe_split`": ({"dataframe_split": frame.to_dict("split", index=False)}, {}),
+        "1,000 rows, `instances`": ({"instances": frame.to_dict("records")}, {}),
+        "1,000 rows, CSV": (frame.to_csv(index=False).encode(), {"Content-Type": "text/csv"}),
+    }
+
+    def measure(url, pid):
+        found = httpx.post(url, json=cases["1,000 rows, `instances`"][0], trust_env=False).json()[
+            "predictions"
+        ]
+        np.testing.assert_allclose(found, model.predict_proba(frame), atol=1e-9)
+        pin(pid)
+        return [warmed(url, body, headers=headers).rate for body, headers in cases.values()]
+
+    with service(protocol_output="probabilities") as server:
+        with clickodds.Client(server.url, server.token, trust_env=False) as client:
+            client.upload(clickodds.from_sklearn(model))
+        ours = measure(f"{server.url}/invocations", server.process.pid)
+    with TemporaryDirectory(dir=WORK) as folder, mlflow_server(model, frame, Path(folder)) as (url, pid):
+        theirs = measure(f"{url}/invocations", pid)
+    leads = [times(mine / other) for mine, other in zip(ours, theirs, strict=True)]
+    table(
+        "/invocations, requests a second",
+        ["", *cases],
+        [["clickodds", *ours], ["MLflow", *theirs], ["our lead", *leads]],
+    )
+
+
+def in_process():
+    log, rows = data.click_log(200_000)[0].fill_null(0), []
+    frame = pd.DataFrame(log.drop("click").to_dict(as_series=False))
+    columns = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), data.IDS), remainder=StandardScaler()
+    )
+    named = make_pipeline(columns, LogisticRegression(C=0.01, solver="liblinear")).fit(frame, log["click"])
+    dense = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, Y)
+    for title, pipeline, given in (
+        ("an array of 1 x 20", dense, X[:1]),
+        ("an array of 1,000,000 x 20", dense, X.repeat(50, axis=0)),
+        ("a pandas frame of 1 x 39", named, frame.head(1)),
+        ("a pandas frame of 200,000 x 39", named, frame),
+    ):
+        models = clickodds.from_sklearn(pipeline), pipeline
+        (ours, found), (theirs, expected) = (
+            best_of(partial(model.predict_proba, given), 5) for model in models
+        )
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+        rows.append([title, 1e3 * ours, 1e3 * theirs, times(theirs / ours)])
+    table("`predict_proba` in process, ms", ["", "converted", "the scikit-learn pipeline", "our lead"], rows)
+
+
 def client():
     """The two take turns, call by call."""
     rows = []
@@ -90,4 +155,4 @@ def client():
     table("One call, median ms", ["rows", "bare httpx", "`clickodds.Client`", "difference"], rows)
 
 
-BENCHMARKS = [v2, client]
+BENCHMARKS = [v2, mlflow, client, in_process]

@@ -64,6 +64,9 @@ class Settings(BaseSettings):
             else prefixes
         )
 
+    def without_secrets(self) -> "Settings":
+        return self.model_copy(update=dict.fromkeys(("token", "scoring_token", "database_url")))
+
     def limit(self, name: str) -> str:
         """A limit as messages state it: its value, and the variable that changes it."""
         value = getattr(self, name)

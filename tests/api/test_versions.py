@@ -136,6 +136,7 @@ def edited(change):
         (edited(lambda m, files: m["signature"]["features"][1].update(name="price")), "names one twice"),
         (edited(lambda m, files: m["record"]["profile"]["features"].pop()), "profile"),
         (edited(lambda m, files: m["record"].update(options={"C": -1})), "options are wrong"),
+        (edited(lambda m, files: m["signature"].update(classes=[0, 10**30])), "too large"),
         (edited(lambda m, files: m.update(format=99)), "Upgrade"),
     ],
 )

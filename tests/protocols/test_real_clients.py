@@ -3,11 +3,10 @@
 import json
 import os
 import subprocess
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import httpx
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,14 +18,13 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import clickodds
 from tests.support.data import shop
-from tests.support.peers import peer_python
-from tests.support.server import free_port, wait_for
+from tests.support.peers import mlflow_server, peer_python
 
 HERE = Path(__file__).parent
 MATRIX = np.array([[0.5, 30, 2], [9, 20, np.nan], [2.5, 60, 7]])
 COLUMNS = {"device": ["ios", "新", "web"], "price": [0.5, 9.0, None], "age": [30, 20, 60]}
 ROWS = [[None if x != x else x for x in row] for row in MATRIX.tolist()]
-DIRECT = os.environ | {"no_proxy": "*", "NO_PROXY": "*", "MLFLOW_DISABLE_TELEMETRY": "true"}
+DIRECT = os.environ | {"no_proxy": "*", "NO_PROXY": "*"}
 
 
 def expected(dense, named):
@@ -100,8 +98,6 @@ def test_mlflows_forms_agree_with_its_server(server, tmp_path):
     clicks, rows = frame.pop("click"), frame.head(4)
     columns = make_column_transformer((OneHotEncoder(), ["device"]), remainder=StandardScaler())
     pipeline = make_pipeline(columns, LogisticRegression()).fit(frame, clicks)
-    joblib.dump(pipeline, tmp_path / "pipeline")
-    rows.to_csv(tmp_path / "rows.csv", index=False)
     with clickodds.Client(server.url, server.token, trust_env=False) as client:
         client.upload(clickodds.from_sklearn(pipeline), model="from-mlflow")
     bodies = [
@@ -115,34 +111,20 @@ def test_mlflows_forms_agree_with_its_server(server, tmp_path):
             for index in (True, False)
         ),
     ]
-    port = free_port()
-    command = [peer_python("mlflow"), HERE / "with_mlflow.py", tmp_path, str(port)]
     with (
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as theirs,
-        subprocess.Popen(command, cwd=tmp_path, env=DIRECT) as process,
+        mlflow_server(pipeline, rows, tmp_path) as (url, _),
+        httpx.Client(base_url=url, trust_env=False) as theirs,
     ):
-
-        def is_up():
-            assert process.poll() is None
-            with suppress(httpx.TransportError):
-                return theirs.get("/ping")
 
         def both(**request):
             ours = server.anonymous.post("/invocations?model=from-mlflow&output=probabilities", **request)
             return ours, theirs.post("/invocations", **request)
 
-        try:
-            wait_for(is_up)
-            for body in bodies:
-                np.testing.assert_allclose(
-                    *(reply.raise_for_status().json()["predictions"] for reply in both(**body)), atol=1e-9
-                )
-            for body in ({"instances": [], "inputs": []}, {"dataframe_records": [{"price": 1.0}]}, []):
-                assert [
-                    (reply.status_code, {"error_code", "message"} <= set(reply.json()))
-                    for reply in both(json=body)
-                ] == [(400, True)] * 2
-            for path in ("/ping", "/health", "/version"):
-                assert server.anonymous.get(path).status_code == theirs.get(path).status_code == 200
-        finally:
-            process.kill()
+        for body in bodies:
+            found = (reply.raise_for_status().json()["predictions"] for reply in both(**body))
+            np.testing.assert_allclose(*found, atol=1e-9)
+        for body in ({"instances": [], "inputs": []}, {"dataframe_records": [{"price": 1.0}]}, []):
+            for reply in both(json=body):
+                assert reply.status_code == 400 and {"error_code", "message"} <= set(reply.json())
+        for path in ("/ping", "/health", "/version"):
+            assert server.anonymous.get(path).status_code == theirs.get(path).status_code == 200

@@ -19,4 +19,8 @@ mlflow.sklearn.save_model(
     serialization_format="cloudpickle",
     pip_requirements=[],
 )
-uvicorn.run(scoring_server.init(mlflow.pyfunc.load_model(folder / "mlflow")), port=int(sys.argv[2]))
+uvicorn.run(
+    scoring_server.init(mlflow.pyfunc.load_model(folder / "mlflow")),
+    port=int(sys.argv[2]),
+    log_level="warning",
+)

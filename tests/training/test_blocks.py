@@ -84,6 +84,7 @@ CASES = {
     "a cross": (DAYS, {"crosses": ["user*device"], "fit_intercept": False}),
     "far from zero": (changed(lambda day: {"price": day["price"] + 1.7e9}), {}),
     "a time": (changed(lambda day: {"at": np.arange(5_000) // 7}), {"time": "at", "ignore": ["at"]}),
+    "a row count": ([LOG | {"n": np.arange(20_000)}], {"preprocess": "auto", "ignore": ["price"]}),
     "gaps": (
         [*DAYS[:3], DAYS[3] | {"click": [""] * 5_000}, DAYS[3] | {"device": ["", *DAYS[3]["device"][1:]]}],
         {},
@@ -95,7 +96,7 @@ CASES = {
 def test_blocks_give_what_memory_gives(sampled, case):
     files, options = CASES[case]
     blocks, memory = (train(*files, **TEXTBOOK | options) for train in (fit, whole))
-    agree(blocks, memory, rows_of(files[2], ["click"]))
+    agree(blocks, memory, rows_of(files[-1], ["click"]))
     facts = {"rows", "blank_labels", "files", "weights", "warnings", "classes"}
     assert blocks.report.model_dump(include=facts) == memory.report.model_dump(include=facts)
     assert blocks.signature == memory.signature and blocks.report.click_rate == pytest.approx(

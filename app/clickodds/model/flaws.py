@@ -35,6 +35,8 @@ def _of_signature(signature: Signature) -> Iterator[str]:
         yield "it has no features, or names one twice"
     if len(set(signature.classes)) < len(signature.classes):
         yield "it names a class twice"
+    if any(isinstance(label, int) and abs(label) >= 2**63 for label in signature.classes):
+        yield "one of its classes is too large a number"
     if any(feature.type == "blank" and not feature.unused for feature in signature.features):
         yield "it uses a feature of no type"
 
@@ -84,6 +86,7 @@ def _of_record(trained: Trained) -> Iterator[str]:
     ):
         yield "its arrays do not match its terms"
     if len(record.profile.features) != len(trained.model.signature.features) or any(
-        len(bins.shares) not in (0, bins.size) for bins in (record.profile.score, *record.profile.features)
+        len(bins.shares) not in (0, bins.size) or (bins.edges and bins.keys)
+        for bins in (record.profile.score, *record.profile.features)
     ):
         yield "its profile does not match its features"

@@ -70,6 +70,7 @@ def _read(scorer: Scorer, body: bytes, call: Call) -> tuple[Request, Batch]:
     request = parsed(body[:length], _DECODER)
     values, first = flat_values(request.inputs, memoryview(body)[length:]), request.inputs[0]
     if len(values) > 1 or _is_column(first, signature):
+        scorer.decoder.check_rows(max(tensor.shape[0] for tensor in request.inputs))
         return request, batch_of(scorer, {"columns": _named_columns(request.inputs, values, signature)})
     flat, width = values[0], _width(first, signature)
     if isinstance(flat, list):

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 
-from clickodds.errors import ArtifactError, NotFound, Outage, Unavailable, quote
+from clickodds.errors import ArtifactError, NotFound, Unavailable, quote
 from clickodds.model.version import Version
 from clickodds.schemas.base import DEFAULT_MODEL, DEMO_MODEL
 from clickodds.serving.meter import Meter
@@ -83,8 +83,8 @@ class Catalog:
             pause = 0.0
         except ArtifactError:
             pause = _PAUSE_AFTER_DAMAGE
-        except Outage as error:
-            log_failure("A version could not be fetched.", error)
+        except Exception as error:
+            log_failure("A version could not be loaded.", error)
             pause = _PAUSE_AFTER_TROUBLE
         self._retry_at[name, pointer] = time.monotonic() + pause
 

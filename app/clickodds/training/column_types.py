@@ -116,7 +116,7 @@ def _booleans(column: Column, earlier: Feature | None) -> tuple[str, str]:
     return spelled.get("false", false), spelled.get("true", true)
 
 
-def is_row_id(column: Column, feature: Feature, alone: bool) -> bool:
+def is_row_id(table: Table, column: Column, feature: Feature, alone: bool) -> bool:
     """Whether no two rows share a value, and the values are names or a row count, not measurements."""
     rows = len(column.codes)
     if len(column.values) < max(rows, _ROWS_TO_CALL_AN_ID) or feature.type not in ("category", "number"):
@@ -126,5 +126,11 @@ def is_row_id(column: Column, feature: Feature, alone: bool) -> bool:
     values = column.numbers.values
     if not (values == np.floor(values)).all():
         return False
-    counts_rows = not alone and values[0] in (0, 1) and (np.diff(values) == 1).all()
+    # In a sample there are gaps, but the count still keeps step with the lines.
+    in_step = (
+        len(values) == rows
+        and values[0] - table.lines[0] in (-2, -1, 0)
+        and np.ptp(values - table.lines) == 0
+    )
+    counts_rows = not alone and (in_step or (values[0] in (0, 1) and (np.diff(values) == 1).all()))
     return bool(counts_rows or (_ID_NAME.fullmatch(column.name) and len(np.unique(values)) == rows))

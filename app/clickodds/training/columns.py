@@ -32,7 +32,9 @@ def find_features(
         )
         if feature.type == "blank":
             return feature.model_copy(update={"unused": _BLANK})
-        if not declared and is_row_id(column, feature, alone=len(present) == 1 or not options.learns_curves):
+        if not declared and is_row_id(
+            table, column, feature, alone=len(present) == 1 or not options.learns_curves
+        ):
             return feature.model_copy(update={"unused": "It is a row id: no two rows share a value."})
         return feature
 

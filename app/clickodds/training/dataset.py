@@ -40,10 +40,11 @@ def _roles(options: TrainOptions) -> list[str]:
 def reading_rules(
     options: TrainOptions, live: Signature | None, settings: Settings, scratch: Path | None
 ) -> Rules:
+    """They may be sent to Dask's workers."""
     declared = [*options.categorical, *options.numeric, *options.ignore, *options.delimiters, *options.slices]
     named = filter(None, [options.label or (live.label if live else None), options.time])
     known = [*named, *_roles(options), *declared, *(live.columns if live else labels.LIKELY_NAMES)]
-    return Rules(options, settings, known, scratch=scratch)
+    return Rules(options, settings.without_secrets(), known, scratch=scratch)
 
 
 def infer(whole: Table, options: TrainOptions, live: Signature | None, settings: Settings) -> Dataset:

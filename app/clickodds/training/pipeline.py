@@ -46,7 +46,9 @@ def inspect(
     with open_log(sources, reading_rules(options, signature, settings, scratch), options, None) as log:
         dataset = infer(log.table, options, signature, settings)
         if log.crew is not None:
-            dataset = surveyed(dataset, log.crew, Plan(dataset.signature, options, settings), None)[0]
+            dataset = surveyed(
+                dataset, log.crew, Plan(dataset.signature, options, settings.without_secrets()), None
+            )[0]
     return dataset.inspection
 
 
@@ -114,6 +116,6 @@ def _prepared(
     # Blocks are encoded once, for both fits. The sample's design is dropped, and made again for all levels.
     narrow = basis.rescaled(setup.encoder, dataset, options) if _rescales(setup, updated) else setup.encoder
     setup = replace(setup, encoder=narrow, design=Design.from_dense(np.empty((0, 0))))
-    setup = scaled_up(setup, crew, Plan(dataset.signature, options, settings))
+    setup = scaled_up(setup, crew, Plan(dataset.signature, options, settings.without_secrets()))
     start = None if tuned.weights is None else transfer.padded(tuned.weights, narrow, setup.encoder)
     return setup, replace(tuned, weights=start)
