@@ -29,6 +29,7 @@ install-dev: .venv/installed-dev
 	$(BIN)/python -m ensurepip > /dev/null
 	$(INSTALL) --require-hashes -r requirements/run.txt -r requirements/build.txt
 	$(INSTALL) --no-deps --no-build-isolation --editable .
+	$(BIN)/python -m compileall -q app
 	$(BIN)/clickodds warm
 	@touch $@
 

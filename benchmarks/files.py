@@ -47,9 +47,7 @@ def reading():
 def _upload(server, path, **options):
     """From curl's start until the new version answers."""
     fields = [
-        flag
-        for name, value in (options | {"inherit": "false", "file": f"@{path}"}).items()
-        for flag in ("-F", f"{name}={value}")
+        flag for name, value in (options | {"file": f"@{path}"}).items() for flag in ("-F", f"{name}={value}")
     ]
     started = time.perf_counter()
     curl = [
@@ -75,10 +73,13 @@ def training():
     clicks = pl.read_csv(later, columns=["click"])["click"]
     with service() as server:
 
-        def ours(title, path=path, **options):
+        def ours(title, path=path, first=True, **options):
             seconds = []
             for _ in range(3):
                 server.train(data.click_file(1_000))  # waits for a warm trainer
+                server.admin.delete("/models/default")
+                if not first:
+                    server.train(data.click_file(MILLION, seed=5), model="default")
                 seconds.append(_upload(server, path, **options))
             rows.append(
                 [
@@ -92,16 +93,17 @@ def training():
 
         given, loose = (
             ours("`C=0.03 test_size=0`", C=0.03, test_size=0),
-            ours("the same with `tol=0.3`", C=0.03, test_size=0, tol=0.3),
+            ours("the same with `tol=1`", C=0.03, test_size=0, tol=1),
         )
         default = ours("all defaults")
+        ours("all defaults, as a retrain that the gate compares", first=False)
         ours("1,000 rows, all defaults", data.click_file(1_000))
     (converting, _), learning = (
         best_of(lambda: vowpal.convert(path)),
         best_of(lambda: vowpal.train(path.with_suffix(".vw"), "-l", 0.2))[0],
     )
     total, loss = converting + learning, log_loss(clicks, vowpal.predict(vowpal.convert(later)))
-    lead = f"{times(total / given)}; with `tol=0.3`, {times(total / loose)}"
+    lead = f"{times(total / given)}; with `tol=1`, {times(total / loose)}"
     rows.append(
         [f"Vowpal Wabbit, one pass ({converting:.1f} s of it converting)", total, f"{loss:.4f}", lead]
     )
