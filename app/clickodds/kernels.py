@@ -84,6 +84,16 @@ def simd_kernel(function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
+def unchecked(compiled: F) -> F:
+    """A kernel of one signature, without the look at its arguments' types that is most of a small call.
+
+    The caller answers for each array's type, dimensions and layout.
+    """
+    dispatcher: Any = compiled
+    (signature,) = dispatcher.signatures
+    return cast(F, dispatcher.get_overload(signature))
+
+
 def inline(function: F) -> F:
     """Mark a helper that only kernels call. It takes its caller's floating-point rules."""
     return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, error_model="numpy")(function))

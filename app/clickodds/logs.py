@@ -29,15 +29,13 @@ class JsonFormatter(logging.Formatter):
         return orjson.dumps(line, default=str).decode()
 
 
-def configuration(*loggers: str) -> dict[str, Any]:
-    """For `logging.config.dictConfig`: these loggers write to standard error."""
-    return {
-        "version": 1,
-        "disable_existing_loggers": False,
-        "formatters": {"json": {"()": JsonFormatter}},
-        "handlers": {"json": {"class": "logging.StreamHandler", "formatter": "json"}},
-        "loggers": {name: {"handlers": ["json"], "level": "INFO", "propagate": False} for name in loggers},
-    }
+UVICORN: dict[str, Any] = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": JsonFormatter}},
+    "handlers": {"json": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "loggers": {"uvicorn": {"handlers": ["json"], "level": "INFO", "propagate": False}},
+}
 
 
 def configure() -> None:

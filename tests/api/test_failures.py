@@ -11,9 +11,10 @@ import psutil
 import pytest
 
 from tests.support import drills
-from tests.support.data import as_csv, shop
+from tests.support.cli import clickodds
+from tests.support.data import ROOT, as_csv, shop
 from tests.support.logs import day
-from tests.support.server import BIN, Server, wait_for
+from tests.support.server import BIN, Server, environment, free_port, wait_for
 
 BODY = {"instances": [[2.5, 30, "ios"]]}
 ENDLESS = {"solver": "gd", "max_iter": 10**9, "tol": 0, "C": 1}
@@ -162,3 +163,24 @@ def test_a_bug_is_logged_without_its_message(tmp_path):
             (500, True)
         ] * 2
     assert server.log.read_text().count("KeyError") == 2 and "secret" not in server.log.read_text()
+
+
+def test_a_start_that_fails_names_the_cause_without_a_traceback(tmp_path):
+    (tmp_path / "empty").mkdir()
+    nowhere = f"postgresql://user:secret@127.0.0.1:{free_port()}/none"
+    for flags, settings, words in (
+        (["serve", "--port", 0, "--artifact", tmp_path / "empty"], {}, "manifest.json: No such file"),
+        (["serve", "--port", 0], {"database_url": nowhere}, "database cannot be reached"),
+        (["worker"], {"database_url": nowhere}, "database cannot be reached"),
+        (["worker"], {"database_url": "mysql://user:secret@host"}, "CLICKODDS_DATABASE_URL"),
+    ):
+        said = clickodds(*flags, status=3 if "serve" in flags else 1, **settings).stderr
+        assert words in said and "secret" not in said
+
+
+def test_one_artifact_is_served_where_nothing_can_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    env = environment(tmp_path / "file" / "home", token="secret")
+    with Server(tmp_path, "--artifact", ROOT / "models" / "demo", env=env) as server:
+        server.anonymous.post("/predict", json={"instances": [["ios", "feed", 20, "gamers", "ad_07", 3, 20]]})
+        assert server.metrics()["rows_total", "default"] == 1

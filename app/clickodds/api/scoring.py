@@ -1,7 +1,7 @@
 """Our own scoring routes."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
@@ -36,19 +36,15 @@ _OPERATIONS = {
 }
 
 
-@lru_cache(maxsize=1024)
-def _query(kind: type[ScoringQuery], text: bytes) -> tuple[PredictQuery, None]:
-    return PredictQuery(**dict(query_of(kind, text))), None
-
-
-def _read(kind: type[ScoringQuery], scope: Scope, settings: Settings) -> tuple[PredictQuery, None]:
-    return _query(kind, scope["query_string"])
+def _reader(kind: type[ScoringQuery]) -> Callable[[Scope, Settings], tuple[PredictQuery, None]]:
+    parse = lru_cache(maxsize=1024)(lambda text: (PredictQuery(**dict(query_of(kind, text))), None))
+    return lambda scope, settings: parse(scope["query_string"])
 
 
 # Contributions give away the weights, which only the admin may read.
 ROUTES = {
     f"/{name}": Route(
-        f"/{name}", getattr(Scorer, name), partial(_read, one.query), error_response, name == "explain"
+        f"/{name}", getattr(Scorer, name), _reader(one.query), error_response, name == "explain"
     )
     for name, one in _OPERATIONS.items()
 }

@@ -82,21 +82,10 @@ def _temporary() -> Iterator[Path]:
 @contextmanager
 def running(settings: Settings) -> Iterator[Service]:
     with ExitStack() as stack:
-        state, meter = (
-            None if settings.artifact else State.open(settings),
-            Meter(settings.drift_window_seconds),
-        )
+        state = None if settings.artifact else State.open(settings)
+        meter = Meter(settings.drift_window_seconds)
         catalog = Catalog(settings, state.registry if state else None, meter)
-        try:
-            traffic = "traffic" if state else f"traffic/{catalog.fixed.version.identity}"
-            token, ledger = admin_token(settings), Ledger(meter, disk.folder(settings.home, traffic))
-            ledger.start()
-        except OSError:
-            if state is not None:
-                raise
-            # A read-only file system can still score. If nobody knows the token, the admin routes are shut.
-            token, ledger = settings.token or secrets.token_hex(), Ledger(meter, None)
-            ledger.start()
+        ledger = _started_ledger(settings, meter, catalog)
         stack.callback(ledger.stop)
         if state is not None:
             stack.callback(state.close)
@@ -104,7 +93,28 @@ def running(settings: Settings) -> Iterator[Service]:
                 background.start()
                 stack.callback(background.stop)
         _stop_with_parent()
-        yield Service(settings, catalog, meter, ledger, token, state)
+        yield Service(settings, catalog, meter, ledger, _token(settings), state)
+
+
+def _started_ledger(settings: Settings, meter: Meter, catalog: Catalog) -> Ledger:
+    name = f"traffic/{catalog.fixed.version.identity}" if settings.artifact else "traffic"
+    try:
+        (ledger := Ledger(meter, disk.folder(settings.home, name))).start()
+    except OSError:
+        if settings.artifact is None:
+            raise
+        (ledger := Ledger(meter, None)).start()
+    return ledger
+
+
+def _token(settings: Settings) -> str:
+    try:
+        return admin_token(settings)
+    except OSError:
+        if settings.artifact is None:
+            raise
+        # A read-only file system can still score. Nobody knows this token, so the admin routes are shut.
+        return secrets.token_hex()
 
 
 def _stop_with_parent() -> None:

@@ -46,7 +46,7 @@ def serve(
         timeout_keep_alive=settings.keep_alive_seconds,
         timeout_graceful_shutdown=8,
         timeout_worker_healthcheck=60,
-        log_config=logs.configuration("uvicorn"),
+        log_config=logs.UVICORN,
         server_header=False,
         proxy_headers=False,
         ws="none",

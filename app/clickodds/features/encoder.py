@@ -10,10 +10,11 @@ import numpy as np
 from clickodds.features import kernels
 from clickodds.features.cells import Batch, encoded
 from clickodds.features.terms import DENSE, KEYED, Kind, Term
-from clickodds.kernels import Bytes, CodeMatrix, Codes, Ints, Keys, Mask, Matrix
+from clickodds.kernels import Bytes, CodeMatrix, Codes, Ints, Keys, Mask, Matrix, unchecked
 from clickodds.threads import in_parallel
 
 _NO_GROUPS = np.empty(0, np.int64)
+_score = unchecked(kernels.score)
 
 
 class Texts(NamedTuple):
@@ -166,7 +167,8 @@ class Encoder:
         return values[:-1], chosen
 
     def score(self, batch: Batch, weights: Matrix, groups: Ints = _NO_GROUPS, group_count: int = 0) -> Matrix:
-        return kernels.score(
+        """`weights` must be C-contiguous float64, which a `Model` makes sure of."""
+        return _score(
             self.table, self.keys, self.slots, weights, batch.cells, batch.items, groups, group_count
         )
 

@@ -105,6 +105,7 @@ def _train(claim: Claim, state: State, settings: Settings, progress: _Progress) 
     monitor = Monitor(progress.advance, progress.log.append)
 
     def succeed(connection: Connection, number: int, trained: Trained, verdict: Verdict) -> None:
+        monitor.advance("saving")  # from here, a job that is no longer held may just have succeeded
         state.queue.succeed(connection, claim, number, verdict, trained.record.report, list(progress.log))
 
     with state.scratch.new() as folder:

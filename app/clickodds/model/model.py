@@ -6,9 +6,11 @@ from numpy.typing import NDArray
 
 from clickodds.features.cells import Batch
 from clickodds.features.encoder import Encoder
-from clickodds.kernels import Ints, Matrix
+from clickodds.kernels import Ints, Matrix, unchecked
 from clickodds.model import links
 from clickodds.schemas.signature import Signature
+
+_probabilities = unchecked(links.probabilities)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +25,16 @@ class Model:
     weights: Matrix
     link: links.Link
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "weights", np.ascontiguousarray(self.weights, np.float64))
+
     def logits(self, batch: Batch) -> Matrix:
         """outputs x rows."""
         return self.encoder.score(batch, self.weights)
 
     def probabilities(self, batch: Batch, log: bool = False) -> Matrix:
         """rows x classes."""
-        return links.probabilities(self.encoder.score(batch, self.weights), self.link == "ovr", log)
+        return _probabilities(self.encoder.score(batch, self.weights), self.link == "ovr", log)
 
     def decide(self, probabilities: Matrix, threshold: float = 0.5) -> Ints:
         """The index of each row's predicted class."""

@@ -20,6 +20,8 @@ from clickodds.serving.totals import SECONDS_BOUNDS, Totals
 # Between two drains, every row is sampled up to about this many; beyond it, a random share.
 _SAMPLED_ROWS = 2_000
 _SAMPLED_CELLS = 200_000
+# Keeping a request's rows costs the same however few they are, so under load few requests are sampled.
+_SAMPLED_REQUESTS = 150
 
 
 @dataclass(slots=True)
@@ -29,6 +31,13 @@ class _Notes:
     rows: int = 0
     sampled: int = 0
     samples: list[Sample] = field(default_factory=list)
+
+    @property
+    def next_stride(self) -> int:
+        if self.rows <= self.room:
+            return 1
+        sparing = self.stride * len(self.samples) // _SAMPLED_REQUESTS
+        return max(2 * self.rows // self.room, min(sparing, self.rows // _SAMPLED_REQUESTS))
 
 
 class Meter:
@@ -71,9 +80,7 @@ class Meter:
         with self._lock:
             seconds, notes, totals = self._seconds, self._notes, self._elsewhere
             self._seconds, self._notes, self._elsewhere = defaultdict(list), {}, Totals()
-            self._strides = {
-                version.identity: max(1, 2 * kept.rows // kept.room) for version, kept in notes.items()
-            }
+            self._strides = {version.identity: kept.next_stride for version, kept in notes.items()}
         for (route, model, status), times in seconds.items():
             buckets = np.bincount(np.searchsorted(SECONDS_BOUNDS, times), minlength=len(SECONDS_BOUNDS) + 1)
             totals.add(("requests", model, route, str(status)), np.append(buckets, np.sum(times)))

@@ -7,10 +7,11 @@ from msgspec import msgpack
 
 from clickodds.features import cells
 from clickodds.features.cells import NO_ITEMS, Batch
-from clickodds.kernels import Ints
+from clickodds.kernels import Ints, unchecked
 from clickodds.schemas.signature import Feature
 
 _encode = msgpack.Encoder().encode
+_unpack = unchecked(cells.unpack)
 
 
 def _form(feature: Feature) -> Sequence[int | np.uint64]:
@@ -41,5 +42,5 @@ class Packer:
         items = np.empty((used + len(data), 2), np.uint64) if self._lists else NO_ITEMS
         if shared is not None and used:
             items[:used] = shared.items
-        used = cells.unpack(np.frombuffer(data, np.uint8), by_column, targets, self._forms, out, items, used)
+        used = _unpack(np.frombuffer(data, np.uint8), by_column, targets, self._forms, out, items, used)
         return Batch(out, items[:used] if self._lists else items)

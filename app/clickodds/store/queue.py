@@ -246,11 +246,8 @@ def _held(claim: Claim) -> sa.ColumnElement[bool]:
 
 
 def _job(connection: sa.Connection, identifier: str) -> Job:
-    row = connection.execute(
-        sa.select(*(jobs.c[name] for name in Job.model_fields)).where(
-            jobs.c.id == identifier.replace("\0", "?")
-        )  # PostgreSQL takes no NUL
-    ).first()
+    same = jobs.c.id == identifier.replace("\0", "?")  # PostgreSQL takes no NUL
+    row = connection.execute(sa.select(*(jobs.c[name] for name in Job.model_fields)).where(same)).first()
     if row is None:
         raise NotFound(f"There is no job {quote(identifier)}. GET /jobs lists them.")
     return Job.model_validate(row, from_attributes=True)

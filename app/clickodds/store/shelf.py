@@ -19,8 +19,11 @@ _ABANDONED_AFTER = 86_400
 
 
 class Shelf:
-    """In the state folder. Only a folder marked as changing is ever removed, so a lost or restored database
-    costs no artifact."""
+    """In the state folder.
+
+    A sweep looks only at folders marked as changing, unless told otherwise. So a lost or restored database
+    costs no artifact.
+    """
 
     def __init__(self, home: Path, name: str, wanted: Callable[[str], bool]) -> None:
         self._folder, self._marks = disk.folder(home, name), disk.folder(home, f"changing/{name}")

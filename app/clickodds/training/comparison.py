@@ -16,7 +16,8 @@ from clickodds.training.examples import Examples
 from clickodds.training.fitting import Fit
 from clickodds.training.setup import Setup
 
-_MOST_ROWS = 200_000
+_DUEL_ROWS = 200_000
+_GLANCE_ROWS = 50_000
 _FEWEST_ROWS = 50
 
 
@@ -32,7 +33,7 @@ def compare(live: Version, new: Trained, first: Fit, setup: Setup) -> Comparison
         def by_live(examples: Examples) -> Predictions:
             return predict(live.model, dataset.table, binding, examples, rate)
 
-        sample = dataset.examples.sample(_MOST_ROWS // 4)
+        sample = dataset.examples.sample(_GLANCE_ROWS)
         scored = by_live(sample)
         drawn = sample.class_observations(len(signature.classes))
         found = Comparison(
@@ -44,14 +45,13 @@ def compare(live: Version, new: Trained, first: Fit, setup: Setup) -> Comparison
             fingerprints.of_rows(binding, signature, dataset.table.rows), live.fingerprints
         )
 
-        def unseen(examples: Examples) -> Examples:
-            return examples.at(np.flatnonzero(fresh[examples.rows])).sample(_MOST_ROWS, by_class=False)
+        def unseen(examples: Examples, size: int) -> Examples | None:
+            rows = examples.at(np.flatnonzero(fresh[examples.rows])).sample(size, by_class=False)
+            return rows if rows.counts.sum() >= _FEWEST_ROWS else None
 
-        if (
-            rows := unseen(dataset.examples).sample(_MOST_ROWS // 4, by_class=False)
-        ).counts.sum() >= _FEWEST_ROWS:
+        if rows := unseen(dataset.examples, _GLANCE_ROWS):
             found = replace(found, new_rows=_new_rows(by_live(rows), rows, rate))
-        if (held_out := unseen(setup.held_out)).counts.sum() >= _FEWEST_ROWS:
+        if held_out := unseen(setup.held_out, _DUEL_ROWS):
             challenger = predict(first.model, dataset.table, dataset.binding, held_out, rate)
             found = replace(found, duel=_duel(challenger, by_live(held_out), held_out, new, live, setup))
     except DataError:
