@@ -155,7 +155,8 @@ def test_a_client_that_leaves_mid_body_leaves_nothing(server, path):
         connection.sendall(f"{head}Content-Type: multipart/form-data; boundary=b\r\n\r\n{part}".encode())
         wait_for(lambda: path != "/train" or list((server.home / "uploads").glob("*/*")))
     wait_for(lambda: not list((server.home / "uploads").iterdir()))
-    assert "uploads" not in str([path.resolve() for path in Path(f"/proc/{server.process.pid}").glob("fd/*")])
+    files = Path(f"/proc/{server.process.pid}/fd")
+    wait_for(lambda: "uploads" not in str([path.resolve() for path in files.iterdir()]))
     assert server.anonymous.get("/healthz").is_success and "Traceback" not in server.log.read_text()
 
 
