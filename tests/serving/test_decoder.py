@@ -20,14 +20,17 @@ NUMBER = (
 )
 LEVEL = st.text(max_size=4) | st.integers(-(2**63), 2**64 - 1)
 GOOD = {
-    "number": NUMBER,
-    "category": LEVEL | st.booleans() | st.none(),
+    "number": NUMBER | st.floats(-1e300, 1e300).map(repr) | st.sampled_from(["", "7", "-.5"]),
+    "category": LEVEL | st.booleans() | st.none() | st.floats(-1e15, 1e15),
     "time": st.datetimes().map(str) | st.none(),
     "list": st.lists(LEVEL, max_size=3) | st.just("a|b") | st.none(),
     "sparse": st.dictionaries(st.integers(0, 9).map(str), st.floats(-9, 9), max_size=3),
 }
 ANYTHING = st.recursive(
-    NUMBER | LEVEL | st.floats() | st.sampled_from(["7", " ", "1e999", "nan", 10**400, "3\n", "\ud800"]),
+    NUMBER
+    | LEVEL
+    | st.floats()
+    | st.sampled_from(["7", " ", "1_0", "null", "true", "1e999", "nan", 10**400, "3\n", "\ud800"]),
     lambda inner: (
         st.lists(inner, max_size=2)
         | st.dictionaries(st.sampled_from(["a", "3", "03", "3\n"]), inner, max_size=2)

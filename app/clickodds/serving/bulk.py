@@ -13,10 +13,11 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 import simdjson
+from msgspec.structs import astuple
 
 from clickodds.kernels import Matrix
 from clickodds.schemas.signature import Feature, Signature
-from clickodds.serving.validation import read_list, read_time
+from clickodds.serving.validation import column_reader
 
 DECLINED = (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError, RuntimeError)
 
@@ -28,6 +29,7 @@ _TYPES: dict[str, Any] = {
     "list": list[str | int] | str | None,
     "sparse": dict[Annotated[str, msgspec.Meta(pattern=r"\A(0|[1-9][0-9]*)\Z")], float],
 }
+_LOOSE_TYPES = _TYPES | {"number": _TYPES["number"] | str, "category": _SCALAR}
 _VECTORS = re.compile(rb'\s*\{\s*"instances"\s*:\s*\[\s*\[')
 _KEPT_PARSER_BYTES = 2_000_000
 _parsers = threading.local()
@@ -40,18 +42,22 @@ class _Envelope(msgspec.Struct):
 context_of: Callable[[bytes], _Envelope] = msgspec.json.Decoder(_Envelope).decode
 
 
-def _struct(features: Sequence[Feature], ignored: Sequence[str], wrap: Callable[[Any], Any]) -> Any:
+def _type(feature: Feature, loose: bool) -> Any:
+    return _SCALAR if feature.unused else (_LOOSE_TYPES if loose else _TYPES)[feature.type]
+
+
+def _struct(
+    features: Sequence[Feature], kinds: Sequence[Any], ignored: Sequence[str], wrap: Callable[[Any], Any]
+) -> Any:
     """Its fields come in the order of `features`, which is how they are packed."""
-    fields: list[Any] = []
-    for i, feature in enumerate(features):
-        kind = wrap(_SCALAR if feature.unused else _TYPES[feature.type])
-        fields.append(
-            (
-                f"f{i}",
-                kind,
-                msgspec.field(name=feature.name, default=None if feature.optional else msgspec.NODEFAULT),
-            )
+    fields: list[Any] = [
+        (
+            f"f{i}",
+            wrap(kind),
+            msgspec.field(name=feature.name, default=None if feature.optional else msgspec.NODEFAULT),
         )
+        for i, (feature, kind) in enumerate(zip(features, kinds, strict=True))
+    ]
     fields += [
         (f"g{i}", wrap(_SCALAR), msgspec.field(name=name, default=None)) for i, name in enumerate(ignored)
     ]
@@ -59,21 +65,22 @@ def _struct(features: Sequence[Feature], ignored: Sequence[str], wrap: Callable[
 
 
 class BulkDecoder:
-    """For requests whose rows hold `features`. With `has_context`, the caller has read that part."""
+    """For requests whose rows hold `features`. With `has_context`, the caller has read that part.
+
+    A `loose` one also takes numbers as text and levels as floats, as CSV and pandas rows have them.
+    """
 
     def __init__(
-        self, signature: Signature, features: Sequence[Feature], has_context: bool, ranking: bool
+        self, signature: Signature, features: Sequence[Feature], has_context: bool, ranking: bool, loose: bool
     ) -> None:
         self._sparse = [feature.type for feature in features] == ["sparse"]
-        vector = GenericAlias(
-            tuple, tuple(_SCALAR if feature.unused else _TYPES[feature.type] for feature in features)
-        )
+        kinds = tuple(_type(feature, loose) for feature in features)
         row = (
             _TYPES["sparse"]
             if self._sparse
-            else _struct(features, signature.ignored, lambda kind: kind) | vector
+            else _struct(features, kinds, signature.ignored, lambda kind: kind) | GenericAlias(tuple, kinds)
         )
-        columns = _struct(features, signature.ignored, partial(GenericAlias, list))
+        columns = _struct(features, kinds, signature.ignored, partial(GenericAlias, list))
         fields: list[Any] = [("instances", list[row] | None, None), ("columns", columns | None, None)]  # type: ignore[valid-type]
         if has_context:
             fields.append(("context", msgspec.Raw, msgspec.Raw()))
@@ -83,10 +90,11 @@ class BulkDecoder:
         self._decode = msgspec.json.Decoder(
             msgspec.defstruct("Body", fields, forbid_unknown_fields=True, gc=False)
         ).decode
+        unread = ("time", "list", "number", "category") if loose else ("time", "list")
         self._readers = [
-            (i, partial(read_time if feature.type == "time" else read_list, feature))
+            (i, column_reader(feature))
             for i, feature in enumerate(features)
-            if not feature.unused and feature.type in ("time", "list")
+            if not feature.unused and feature.type in unread
         ]
 
     def decode(self, body: bytes) -> tuple[Any, Any, int, bool]:
@@ -96,19 +104,16 @@ class BulkDecoder:
         if (rows is None) == (request.columns is None):
             raise ValueError
         if rows is None:
-            columns = list(msgspec.structs.astuple(request.columns))
+            columns = list(astuple(request.columns))
             (length,) = {len(column) for column in columns if column is not None}
-            for i, read in self._readers:
-                columns[i] = columns[i] and list(map(read, columns[i]))
-            return request, columns, length, True
-        if self._sparse:
-            rows = [(row,) for row in rows]
-        elif self._readers:
-            rows = [list(row if type(row) is tuple else msgspec.structs.astuple(row)) for row in rows]
-            for i, read in self._readers:
-                for row in rows:
-                    row[i] = read(row[i])
-        return request, rows, len(rows), False
+        elif not self._readers or not rows:
+            return request, [(row,) for row in rows] if self._sparse else rows, len(rows), False
+        else:
+            vectors = [row if type(row) is tuple else astuple(row) for row in rows]
+            columns, length = list(zip(*vectors, strict=False)), len(rows)
+        for i, read in self._readers:
+            columns[i] = columns[i] and read(columns[i])
+        return request, columns, length, True
 
 
 def count(body: bytes, character: str) -> int:

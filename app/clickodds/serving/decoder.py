@@ -1,8 +1,9 @@
 """From a scoring request's body to a batch."""
 
 from array import array
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ class _Layout(NamedTuple):
     schema: RowSchema
     targets: Ints
     bulk: bulk.BulkDecoder | None
+    loose: Callable[[], bulk.BulkDecoder]
 
 
 class Decoder:
@@ -51,11 +53,12 @@ class Decoder:
         signature = self._signature
         features = [feature for feature in signature.features if feature.name not in context]
         schema = RowSchema(signature, features, [name for name in signature.names if name in context])
+        make = partial(bulk.BulkDecoder, signature, features, has_context, self._ranking)
         try:
-            decoder = bulk.BulkDecoder(signature, features, has_context, self._ranking)
+            decoder = make(loose=False)
         except ValueError:  # msgspec takes no name that holds a quote, a backslash or a control character
             decoder = None
-        return _Layout(schema, self._packer.targets(features), decoder)
+        return _Layout(schema, self._packer.targets(features), decoder, cache(partial(make, loose=True)))
 
     def decode(self, body: bytes) -> tuple[Batch, Any]:
         return self.in_bulk(body) or self.validated(body)
@@ -67,14 +70,18 @@ class Decoder:
                 return Batch(matrix.view(np.uint64)), None
             if len(body) * self._width > 3 * MOST_CELLS and bulk.count(body, "{") > self._most_rows + 2:
                 return None
-        try:
-            return self._read(body, self._whole, None)
-        except bulk.DECLINED:
-            pass
+        if self._whole.bulk is not None:
+            try:
+                return self._read(body, self._whole.bulk, self._whole, None)
+            except bulk.DECLINED:
+                pass
         try:
             context = bulk.context_of(body).context or {}
-            shared = self._shared(context)
-            return self._read(body, self._layout(frozenset(context)), shared)
+            layout, shared = self._layout(frozenset(context)), self._shared(context) if context else None
+            if context and layout.bulk is not None:
+                with suppress(*bulk.DECLINED):
+                    return self._read(body, layout.bulk, layout, shared)
+            return self._read(body, layout.loose(), layout, shared)
         except (*bulk.DECLINED, InvalidInput):
             return None
 
@@ -96,10 +103,10 @@ class Decoder:
         except (TypeError, OverflowError):
             return None
 
-    def _read(self, body: bytes, layout: _Layout, shared: Batch | None) -> tuple[Batch, Any] | None:
-        if layout.bulk is None:
-            return None
-        request, values, count, by_column = layout.bulk.decode(body)
+    def _read(
+        self, body: bytes, decoder: bulk.BulkDecoder, layout: _Layout, shared: Batch | None
+    ) -> tuple[Batch, Any]:
+        request, values, count, by_column = decoder.decode(body)
         self.check_rows(count)
         return self._packer.pack(values, count, by_column, layout.targets, shared), request
 

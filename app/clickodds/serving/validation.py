@@ -1,6 +1,6 @@
 """The pydantic schemas of a model's rows. They are the one authority on what a request may hold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Annotated, Any, NotRequired
 
@@ -19,6 +19,7 @@ _Number = Annotated[
     _Finite | None,
     BeforeValidator(lambda value: None if isinstance(value, str) and not value.strip() else value),
 ]
+_numbers = TypeAdapter(Annotated[list[_Finite | None], Field(fail_fast=True)]).validator.validate_python
 _Sparse = dict[Annotated[str, Field(pattern=r"^(0|[1-9][0-9]*)$")], _Finite]
 
 
@@ -36,7 +37,7 @@ def _level(value: object) -> str | bool | None:
     return spelled(value)
 
 
-def read_time(feature: Feature, value: object) -> float | None:
+def _time(feature: Feature, value: object) -> float | None:
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
     try:
@@ -50,11 +51,30 @@ def read_time(feature: Feature, value: object) -> float | None:
     )
 
 
-def read_list(feature: Feature, value: object) -> list[str]:
+def _items(feature: Feature, value: object) -> list[str]:
     if isinstance(value, str) and feature.delimiter:
         return value.split(feature.delimiter)
     levels = map(_level, value if isinstance(value, list) else [value])
     return [spelled(level) for level in levels if level is not None]
+
+
+def _reader(feature: Feature) -> Callable[[object], Any]:
+    """For a category, a time or a list."""
+    return (
+        _level
+        if feature.type == "category"
+        else partial(_time if feature.type == "time" else _items, feature)
+    )
+
+
+def column_reader(feature: Feature) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    """Reads many values of one feature at once. It raises ValueError if any needs a closer look."""
+    if feature.type == "number":
+        return lambda values: _numbers(
+            [None if one == "" else one for one in values] if "" in values else values
+        )
+    read, level = _reader(feature), feature.type == "category"
+    return lambda values: values if level and float not in map(type, values) else list(map(read, values))
 
 
 def _value_type(feature: Feature) -> Any:
@@ -62,11 +82,7 @@ def _value_type(feature: Feature) -> Any:
         return Annotated[Any, AfterValidator(lambda value: None)]
     if feature.type in ("number", "sparse"):
         return _Number if feature.type == "number" else _Sparse | None
-    read = (
-        _level
-        if feature.type == "category"
-        else partial(read_time if feature.type == "time" else read_list, feature)
-    )
+    read = _reader(feature)
     return Annotated[Any, AfterValidator(lambda value: read(value))]
 
 
