@@ -14,7 +14,7 @@ from clickodds.schemas.options import TrainOptions
 from clickodds.threads import thread_count
 from clickodds.training import updating
 from clickodds.training.blocks.crew import Crew, OneHolder
-from clickodds.training.blocks.holder import Extent, Holder
+from clickodds.training.blocks.holder import Holder, Holding
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def open_log(
             with needs_extra("dask"):
                 from clickodds.training.blocks.on_dask import connected
             crew = workers = stack.enter_context(connected(rules.settings))
-            extents = workers.read(sources, rules)
+            holdings = workers.read(sources, rules)
         elif options.solver != "auto" or options.l1_share or options.penalty == "none":
             yield Log(read_table(sources, rules))
             return
@@ -45,22 +45,22 @@ def open_log(
                 yield Log(first)
                 return
             holder = stack.enter_context(closing(Holder(rules.scratch, thread_count(options.n_jobs))))
-            crew, extents = OneHolder(holder), holder.keep([first])
+            crew, holdings = OneHolder(holder), holder.keep([first])
             del first
-            extents += holder.keep(tables)
-        if not extents:
+            holdings += holder.keep(tables)
+        if not holdings:
             raise no_rows(sources)
-        yield Log(_sample(crew, extents, rules, updated), crew)
+        yield Log(_sample(crew, holdings, rules, updated), crew)
 
 
-def _sample(crew: Crew, extents: Sequence[Extent], rules: Rules, updated: Version | None) -> Table:
-    digests = dict(sorted((one.file, one.reading.digest) for one in extents))
+def _sample(crew: Crew, holdings: Sequence[Holding], rules: Rules, updated: Version | None) -> Table:
+    digests = dict(sorted((one.file, one.reading.digest) for one in holdings))
     repeats = updating.repeated(list(digests.values()), updated) if updated else []
     # If every file is a repeat, the sample is what shows that.
     skipped = (
         set() if all(repeats) else {file for file, repeat in zip(digests, repeats, strict=True) if repeat}
     )
-    rows = sum(one.rows for one in extents if one.file not in skipped)
-    share = rules.most_rows(max(one.columns for one in extents)) / rows
+    rows = sum(one.rows for one in holdings if one.file not in skipped)
+    share = rules.most_rows(max(one.columns for one in holdings)) / rows
     parts = sorted(chain(*crew.each(Holder.sample, share, skipped)), key=lambda part: part[0], reverse=True)
     return joined(parts.pop()[1] for _ in range(len(parts)))

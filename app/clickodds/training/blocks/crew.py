@@ -1,18 +1,16 @@
 """The holders of a log, and calling them all."""
 
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Protocol, TypeVar, TypeVarTuple
 
 from clickodds.training.blocks.holder import Holder
 
-P = ParamSpec("P")
+A = TypeVarTuple("A")
 R = TypeVar("R")
 
 
 class Crew(Protocol):
-    def each(
-        self, method: Callable[Concatenate[Holder, P], R], /, *arguments: P.args, **options: P.kwargs
-    ) -> list[R]:
+    def each(self, method: Callable[[Holder, *A], R], /, *arguments: *A) -> list[R]:
         """What every holder gives."""
 
 
@@ -20,7 +18,5 @@ class OneHolder:
     def __init__(self, holder: Holder) -> None:
         self._holder = holder
 
-    def each(
-        self, method: Callable[Concatenate[Holder, P], R], /, *arguments: P.args, **options: P.kwargs
-    ) -> list[R]:
-        return [method(self._holder, *arguments, **options)]
+    def each(self, method: Callable[[Holder, *A], R], /, *arguments: *A) -> list[R]:
+        return [method(self._holder, *arguments)]

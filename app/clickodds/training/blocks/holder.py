@@ -28,7 +28,7 @@ from clickodds.training.tabulation import encode_rows
 _ARRAYS = ("dense", "indptr", "indices", "amounts", "labels", "all", "training")
 
 
-class Extent(NamedTuple):
+class Holding(NamedTuple):
     """Some rows of a file that a holder has read."""
 
     file: int
@@ -74,22 +74,22 @@ class Holder:
     def close(self) -> None:
         self._scratch.cleanup()
 
-    def read(self, sources: Sequence[tuple[int, Source]], rules: Rules) -> list[Extent]:
+    def read(self, sources: Sequence[tuple[int, Source]], rules: Rules) -> list[Holding]:
         return self.keep(read_tables(sources, replace(rules, scratch=Path(self._scratch.name)), first_rows=0))
 
-    def keep(self, tables: Iterable[Table]) -> list[Extent]:
-        extents = []
+    def keep(self, tables: Iterable[Table]) -> list[Holding]:
+        holdings = []
         for table in tables:
             self._raw.append(Path(self._scratch.name, f"{len(self._raw)}.raw"))
             with self._raw[-1].open("wb") as file:
                 pickle.dump(table, file, pickle.HIGHEST_PROTOCOL)
             sizes = np.diff([0, *(one.end for one in table.files)]).tolist()
-            extents += [
-                Extent(one.number, one.reading, size, len(table.columns))
+            holdings += [
+                Holding(one.number, one.reading, size, len(table.columns))
                 for one, size in zip(table.files, sizes, strict=True)
             ]
         memory.release_freed()
-        return extents
+        return holdings
 
     def _tables(self) -> Iterator[Table]:
         for path in self._raw:

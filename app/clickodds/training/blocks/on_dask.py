@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Concatenate
+from typing import Any
 
 import dask
 import distributed
@@ -15,8 +15,8 @@ import distributed
 from clickodds.datasets.source import Rules, Source
 from clickodds.errors import Unavailable
 from clickodds.settings import Settings
-from clickodds.training.blocks.crew import P, R
-from clickodds.training.blocks.holder import Extent, Holder
+from clickodds.training.blocks.crew import A, R
+from clickodds.training.blocks.holder import Holder, Holding
 
 _WAIT_FOR_A_WORKER = 60
 _MOST_LOSSES = 3
@@ -113,24 +113,24 @@ class DaskCrew:
                 )
             )
 
-    def each(
-        self, method: Callable[Concatenate[Holder, P], R], /, *arguments: P.args, **options: P.kwargs
-    ) -> list[R]:
+    def each(self, method: Callable[[Holder, *A], R], /, *arguments: *A) -> list[R]:
         return self._call(method, [arguments] * len(self._shares))
 
-    def read(self, sources: Sequence[Source], rules: Rules) -> list[Extent]:
+    def read(self, sources: Sequence[Source], rules: Rules) -> list[Holding]:
         """Files are dealt out whole. If there are too few to go round evenly, each is read in turns."""
         numbered, count = list(enumerate(sources)), len(self._shares)
         if len(sources) % count == 0 or len(sources) >= 4 * count:
             shares = [(numbered[turn::count], rules) for turn in range(count)]
         else:
             shares = [(numbered, replace(rules, turn=(turn, count))) for turn in range(count)]
-        return [extent for extents in self._call(Holder.read, shares) for extent in extents]
+        return [holding for holdings in self._call(Holder.read, shares) for holding in holdings]
 
 
 @contextmanager
 def connected(settings: Settings) -> Iterator[DaskCrew]:
     """TLS is set up by Dask's own configuration, such as the DASK_DISTRIBUTED__COMM__TLS__* variables."""
+    # Dask gives its logger a handler that writes plain text.
+    logging.getLogger("distributed").handlers = logging.getLogger("clickodds").handlers
     try:
         client = distributed.Client(settings.dask_scheduler, timeout=10, direct_to_workers=True)
     except (OSError, TypeError, ValueError, RuntimeError) as error:
