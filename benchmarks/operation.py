@@ -116,6 +116,13 @@ def latency():
             return [title, *wrk(url, one, 5, connections=round(full.rate / 2 * 0.0045), pause_ms=4)]
 
         rows = [["full load", *full], measure("half load")]
+        loops = [subprocess.Popen(["nice", "-n", "19", "sh", "-c", "while :; do :; done"]) for _ in range(2)]
+        try:
+            rows.append(measure("half load, beside two empty loops at the trainer's priority"))
+        finally:
+            for loop in loops:
+                loop.kill()
+                loop.wait()
         job = server.upload("/train", *[data.click_file(1_000_000)] * 3, model="large").headers["location"]
         for stage in ("reading", "tuning"):
             wait_for(lambda stage=stage: server.admin.get(job).json()["stage"] == stage)

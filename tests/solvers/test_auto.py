@@ -7,10 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
+from clickodds.schemas.options import TrainOptions
+from clickodds.settings import Settings
 from clickodds.solvers import auto
 from clickodds.solvers.design import Design
 from clickodds.solvers.objective import Control, Problem
+from clickodds.training.dataset import infer
+from clickodds.training.setup import Setup
 from tests.support.data import draw
+from tests.support.local import read
 from tests.support.problems import make
 
 
@@ -144,3 +149,19 @@ def test_separable_classes_without_a_penalty_end_at_finite_weights():
 def test_running_out_of_iterations_is_reported():
     solution = auto.solve(make()[0], None, Control(max_iter=1))
     assert (solution.converged, solution.iterations) == (False, 1)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_integers_whose_values_offset_their_steps_settle_quickly_at_the_optimum(classes):
+    random = np.random.default_rng(0)
+    counts = np.exp(random.normal(5.5, 1, (3, 20_000))).astype(int)
+    logits = np.sin(np.log1p(counts)).sum(axis=0) * np.arange(classes)[:, None]
+    labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=0)
+    options = TrainOptions(test_size=0, C=1)
+    table = read(dict(zip("abc", counts, strict=True)) | {"click": labels})
+    setup = Setup.of(infer(table, options, None, Settings()), options)
+    problem = setup.fitter.penalised(setup.problem(setup.training), 1.0)
+    solution = auto.solve(problem, None, Control())
+    assert solution.inverse.offsetting and solution.iterations < 40
+    expected = oracle(problem, problem.design.to_scipy(), solver="newton-cg", tol=1e-9)[1]
+    assert np.abs(problem.at(solution.weights).probabilities - expected).max() < 1e-4

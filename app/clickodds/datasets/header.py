@@ -14,6 +14,7 @@ Rows = Sequence[Sequence[str]]
 INDEX_NAME = re.compile(r"(Unnamed: 0(\.\d+)?|__index_level_\d+__)?")
 # A number or a date, in any of their spellings.
 _FIGURE = re.compile(r"[-+−($€£¥ ]*\.?\d[\d.,:/'’\s+TZ-]*([eE][+-]?\d+)?[\s%)€]*")
+_GAP = re.compile(GAP)
 _MOST_TITLE_ROWS = 30
 
 
@@ -72,7 +73,7 @@ def find_layout(source: Source, rows: Rows, rules: Rules) -> Layout:
 
 
 def _filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return len(row) - list(map(str.strip, row)).count("")
 
 
 def _all_distinct(rows: Rows, column: int) -> bool:
@@ -81,7 +82,7 @@ def _all_distinct(rows: Rows, column: int) -> bool:
 
 def _is_title(rows: Rows, width: int, rules: Rules) -> bool:
     """Whether the first row is too short or too empty to be the header, with a better one below."""
-    row, below = rows[0], [row for row in rows[1:] if _filled(row)]
+    row, below = rows[0], [row for row in rows[1:] if any(row)]
     if not below or sum(cell in rules.known_names for cell in row) > 1:
         return False
     if (
@@ -102,12 +103,12 @@ def _is_title(rows: Rows, width: int, rules: Rules) -> bool:
 
 
 def _is_header(rows: Rows, rules: Rules) -> bool:
-    first, body = rows[0], [row for row in rows[1:] if _filled(row)]
+    first, body = rows[0], [row for row in rows[1:] if any(row)]
     # Matched from the right, since a header may lack a cell for the row names.
     columns = [
-        (cell, [row[-i] for row in body if len(row) >= i and not re.match(GAP, row[-i])])
+        (cell, [row[-i] for row in body if len(row) >= i and not _GAP.match(row[-i])])
         for i, cell in enumerate(reversed(first), 1)
-        if not re.match(GAP, cell)
+        if not _GAP.match(cell)
     ]
     # A name that recurs below it is a value: "click" may be the label's name, or one of its classes.
     if any(

@@ -51,7 +51,7 @@ class Predictions:
     def mean(self, values: Floats) -> float:
         return float(np.average(values, weights=self.sample_weight))
 
-    @property
+    @cached_property
     def log_loss(self) -> float:
         return self.mean(self.losses)
 
@@ -98,7 +98,7 @@ class Predictions:
         """Of the positive class; with three or more classes, of the predicted one."""
         if self.classes == 2:
             ranking = self.rankings[0]
-            probabilities = np.exp(-np.logaddexp(0, -ranking.scores))
+            probabilities = 1 / (1 + np.exp(-ranking.scores.clip(-700)))
         else:
             ranking = Ranking.of(
                 self.log_probabilities.max(axis=1), self.predicted == self.labels, self.sample_weight

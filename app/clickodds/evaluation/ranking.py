@@ -1,12 +1,23 @@
 """Metrics that depend only on the order of the scores."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from clickodds.kernels import Floats, Mask
+from clickodds.kernels import Floats, Ints, Mask, kernel
 
 _CURVE_POINTS = 200
+
+
+@kernel
+def _tallied(rising: Ints, scores: Floats, positive: Mask, weight: Floats) -> tuple[Floats, Floats, Floats]:
+    distinct, sums, used = np.empty(len(rising)), np.zeros((2, len(rising))), 0
+    for row in rising[::-1]:
+        used += not used or scores[row] != distinct[used - 1]
+        distinct[used - 1] = scores[row]
+        sums[np.int64(positive[row]), used - 1] += weight[row]
+    return distinct[:used], sums[1, :used], sums[0, :used]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,16 +30,16 @@ class Ranking:
 
     @classmethod
     def of(cls, scores: Floats, positive: Mask, sample_weight: Floats) -> "Ranking":
-        order = np.argsort(-scores)
-        scores, weight, positive = scores[order], sample_weight[order], positive[order]
-        starts = np.flatnonzero(np.concatenate([[True], scores[1:] != scores[:-1]]))
         return cls(
-            scores[starts],
-            np.add.reduceat(weight * positive, starts),
-            np.add.reduceat(weight * ~positive, starts),
+            *_tallied(
+                np.argsort(scores),
+                np.ascontiguousarray(scores),
+                positive,
+                np.ascontiguousarray(sample_weight),
+            )
         )
 
-    @property
+    @cached_property
     def auc(self) -> float | None:
         pairs = self.hits.sum() * self.misses.sum()
         return float(self.misses @ (self.hits.cumsum() - self.hits / 2) / pairs) if pairs else None

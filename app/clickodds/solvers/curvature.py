@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clickodds.kernels import Codes, Ints, Matrix, kernel
+from clickodds.kernels import Codes, Floats, Ints, Matrix, kernel
 from clickodds.solvers import hessian
+from clickodds.solvers.design import Design
 from clickodds.solvers.objective import Point, Problem
 
 _USUAL_BLOCK = 700
@@ -21,14 +22,22 @@ _SMALLEST_BLOCK = 300
 _LARGEST_JOINT_BLOCK = 240
 _BANDS = 4
 _MOST_POOLS = 200
+# Only a weight whose curvature is this many times its ridge earns a place in the large block.
+_SLOWING = 25
 
 
 @kernel
 def pooled_sums(vector: Matrix, place: Codes, size: int) -> Matrix:
     sums = np.zeros((len(vector), size))
     for k in range(len(vector)):
+        # Neighbours mostly share a pool, and a sum in a register does not wait on the last store.
+        last, total = np.uint32(0), 0.0
         for i in range(len(place)):
-            sums[k, place[i]] += vector[k, i]
+            if place[i] != last:
+                sums[k, last] += total
+                last, total = place[i], 0.0
+            total += vector[k, i]
+        sums[k, last] += total
     return sums
 
 
@@ -53,9 +62,9 @@ class Curvature:
         # On sparse columns a sample is not to be trusted: it misses the rare ones.
         checked = design.width > design.first_sparse or (effort > 1 and part is not problem)
         diagonal = problem.diagonal(point) if checked else problem.zeros()
-        columns, place = _arrange(
-            problem, diagonal, min(part.design.rows // 2, _LARGE_BLOCK if large else _USUAL_BLOCK)
-        )
+        merit = diagonal.sum(axis=0) / (diagonal.max() * 1e-12 + 1e-290 + problem.ridge)
+        wanted = min(_LARGE_BLOCK, int(np.count_nonzero(merit > _SLOWING))) if large else 0
+        columns, place = _arrange(design, merit, min(part.design.rows // 2, max(_USUAL_BLOCK, wanted)))
         size = int(place.max()) + 1
 
         joint, floor, blocks = (
@@ -78,14 +87,12 @@ class Curvature:
         )
 
 
-def _arrange(problem: Problem, diagonal: Matrix, most: int) -> tuple[Ints, Codes]:
-    """The block has the dense columns, steps, those with most curvature over their ridge, and pools."""
-    design = problem.design
+def _arrange(design: Design, merit: Floats, most: int) -> tuple[Ints, Codes]:
+    """The block has the dense columns, steps, those of most `merit` (curvature over ridge), and pools."""
     affordable = int(np.cbrt(400 * design.entries))
     room = max(_SMALLEST_BLOCK, min(most, affordable)) - design.first_sparse
     if design.width - design.first_sparse <= max(room, 0):
         return np.arange(design.width), np.arange(design.width, dtype=np.uint32)
-    merit = diagonal.sum(axis=0) / (diagonal.max() * 1e-12 + 1e-290 + problem.ridge)
     merit[: design.first_sparse] = -1.0
     chosen = [np.arange(design.first_sparse)]
     for run in sorted(design.steps, key=lambda run: -merit[run].sum()):

@@ -78,6 +78,18 @@ class Design:
             self, dense=self.dense.take(rows, axis=0), indptr=indptr, indices=indices, amounts=amounts
         )
 
+    def narrowed(self) -> tuple[Ints, "Design"]:
+        """The columns that these rows' logits depend on, and the matrix of those alone."""
+        leading = max(self.first_sparse, *(run.stop for run in self.steps), 0)
+        columns = np.union1d(np.arange(leading), self.indices.astype(np.int64))
+        return columns, replace(
+            self,
+            indices=np.searchsorted(columns, self.indices).astype(np.uint32),
+            width=len(columns),
+            implied=self.implied and replace(self.implied, entries=self.implied.entries[columns][:, columns]),
+            groups=(),
+        )
+
     def to_lookup(self, weights: Matrix) -> Matrix:
         lookup = weights.copy()
         for run in self.steps:
@@ -125,11 +137,14 @@ class Design:
         """The same matrix with every entry stored."""
         if not self.steps:
             return self.expanded()
-        pairs = np.concatenate(
-            [run.start + np.array(np.tril_indices(run.stop - run.start, -1)) for run in self.steps], axis=1
-        )
-        earlier = sparse.csr_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(self.width, self.width))
-        return self.expanded()._with(earlier, steps=())
+        return self.expanded()._with(self.earlier_steps, steps=())
+
+    @property
+    def earlier_steps(self) -> Any:
+        """A CSR array whose row for a step marks the earlier ones of its run."""
+        pairs = [run.start + np.array(np.tril_indices(run.stop - run.start, -1)) for run in self.steps]
+        places = np.concatenate([np.empty((2, 0), np.int64), *pairs], axis=1)
+        return sparse.csr_array((np.ones(places.shape[1]), tuple(places)), shape=(self.width, self.width))
 
     def _with(self, extra: Any, **changes: Any) -> "Design":
         dense = np.zeros((self.rows, self.first_sparse - 1))

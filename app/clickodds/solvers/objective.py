@@ -30,6 +30,7 @@ class Point:
     value: float
     gradient: Matrix
     probabilities: Matrix  # outputs x rows; none, if the rows are elsewhere
+    slack: float = 0.0  # how far off the value may be, if the point was interpolated
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,8 @@ from scipy.linalg import blas, lapack
 
 from clickodds.kernels import Codes, Floats, Matrix, Out, kernel
 from clickodds.solvers.curvature import Curvature, pooled_sums
+from clickodds.solvers.objective import Problem
+from clickodds.solvers.offsetting import Offsetting
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +57,25 @@ class Preconditioner:
     factors: list[_Factor]
     reciprocal: Matrix | None  # of the diagonal, if there are pools
     pooled: Matrix  # of each row of the block, the reciprocal of its weights' summed diagonal
+    offsetting: list[Offsetting]  # for each output, if some of an integer's values are pooled
 
     @classmethod
-    def of(cls, curvature: Curvature, ridge: Floats) -> "Preconditioner":
+    def of(cls, curvature: Curvature, problem: Problem) -> "Preconditioner":
+        design, ridge = problem.design, problem.ridge
         place, diagonal = curvature.place, curvature.diagonal + ridge
         size = int(place.max()) + 1
         pooled_ridge = pooled_sums(ridge[None], place, size)[0]
         factors = [_Factor.of(block, np.resize(pooled_ridge, len(block))) for block in curvature.blocks]
         reciprocal = _reciprocal(diagonal) if size > len(curvature.columns) else None
-        return cls(curvature, factors, reciprocal, _reciprocal(pooled_sums(diagonal, place, size)))
+        pooled = design.implied and place[design.implied.compact[0]].max(initial=0) >= len(curvature.columns)
+        offsetting = (
+            [Offsetting.of(design, row, ridge, curvature.columns) for row in curvature.diagonal]
+            if pooled
+            else []
+        )
+        return cls(
+            curvature, factors, reciprocal, _reciprocal(pooled_sums(diagonal, place, size)), offsetting
+        )
 
     def apply(self, vector: Matrix) -> Matrix:
         place, columns = self.curvature.place, self.curvature.columns
@@ -75,6 +87,8 @@ class Preconditioner:
             result = np.empty_like(vector)
             _spread(vector, self.reciprocal, place, solved - sums * self.pooled, result)
             result[:, columns] = solved[:, : len(columns)]
+        for k, moves in enumerate(self.offsetting):
+            moves.add(vector[k], result[k])
         if len(result) > 1:
             # Adding the same to every class changes no probability, and only raises the ridge term.
             result -= result.mean(axis=0)

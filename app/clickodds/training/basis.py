@@ -25,6 +25,7 @@ from clickodds.training.examples import Examples
 from clickodds.training.number_terms import Distribution
 
 _STEP_BUDGET = 400
+_MANY_LEVELS = 4_000
 _ROWS_FOR_QUANTILES = 50_000
 _FEWEST_BINS, _MOST_BINS = 10, 16
 
@@ -144,6 +145,10 @@ def _levels(feature: int, bound: Bound, with_reference: bool = False) -> Part:
         kept = names.sort(
             pl.col("text") == "", pl.col("text").cast(pl.Float64, strict=False), "text", nulls_last=True
         )["at"].to_numpy()
+    elif len(kept) > _MANY_LEVELS:
+        # With the common levels side by side, their weights stay in the processor's cache.
+        commonness = np.log2(bound.column.counts[kept] + 1, dtype=np.float32).astype(np.int8)
+        kept = kept[np.argsort(-commonness, kind="stable")]
     if with_reference and not listed:
         reference, kept = texts[int(kept[0])], kept[1:]
     term = Term(kind="items" if listed else "level", feature=feature, size=len(kept), reference=reference)

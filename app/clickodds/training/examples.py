@@ -45,7 +45,10 @@ class Examples:
 
     def true_weight(self, negative_sample_rate: float | None) -> Floats:
         """What each example stands for in the traffic from which the log was sampled."""
-        return self.sample_weight / np.where(self.labels == 0, negative_sample_rate or 1.0, 1.0)
+        weight = self.sample_weight
+        return (
+            weight / np.where(self.labels == 0, negative_sample_rate, 1.0) if negative_sample_rate else weight
+        )
 
     @property
     def counted(self) -> bool:
