@@ -128,3 +128,92 @@ def test_on_a_large_log_a_sample_of_the_rows_is_compared(monkeypatch):
     live = fit(MONDAY)
     assert len(live.version.fingerprints) == 1_500 and not compared_rows(live.retrain(MONDAY))
     assert 240 < compared_rows(live.retrain(joined([MONDAY, TUESDAY]))) < 360
+
+
+def sometimes(share, rows=6_000):
+    return np.random.default_rng(99).random(rows) < share
+
+
+@pytest.mark.parametrize(("share", "code"), [(0.97, "new_leak"), (0.5, "breaks_clients")])
+def test_a_column_that_only_some_clicks_fill_is_held_back(share, code):
+    def with_dwell(log):
+        return log | {"dwell": np.where(log["click"] & sometimes(share), "long", "")}
+
+    leaky = LIVE.retrain(with_dwell(TUESDAY))
+    assert leaky.verdict.reason_code == code and "'dwell'" in leaky.verdict.reason
+    assert code != "new_leak" or leaky.retrain(with_dwell(day(3, 6_000)), ignore=["dwell"]).verdict.promoted
+
+
+def test_a_new_column_that_clients_can_do_without_passes():
+    hint = np.where(
+        sometimes(0.3), "", np.where(TUESDAY["click"] ^ (TUESDAY["price"] * 100 % 5 < 2), "a", "b")
+    )
+    assert LIVE.retrain(TUESDAY | {"hint": hint}).verdict.promoted
+
+
+def test_mending_a_leak_in_a_column_that_stays_passes_but_shuffling_does_not():
+    leaky = fit(MONDAY | {"price": MONDAY["price"] + 5_000 * MONDAY["click"]})
+    assert leaky.retrain(TUESDAY).verdict.promoted
+    assert leaky.retrain(logs.shuffled(TUESDAY)).verdict.reason_code == "lost_signal"
+
+
+def test_a_class_that_all_but_vanishes_is_held_back():
+    def three(log):
+        return log | {"click": np.where(log["click"], np.where(sometimes(0.4), "buy", "view"), "skip")}
+
+    live = fit(three(MONDAY))
+    assert live.retrain(three(TUESDAY)).verdict.promoted
+    verdict = live.retrain(three(logs.stalled(TUESDAY)), multi_class="multinomial").verdict
+    assert verdict.reason_code == "click_rate_shift" and "The class 'buy'" in verdict.reason
+
+
+@pytest.mark.parametrize("rows", [40, 500])
+def test_a_file_cut_short_is_held_back_unless_it_is_an_update(rows):
+    start = {name: values[:rows] for name, values in TUESDAY.items()}
+    assert LIVE.retrain(start).verdict.reason_code in ("too_little_data", "worse_than_live")
+    assert LIVE.retrain(start, mode="update").verdict.promoted
+
+
+def test_a_feed_that_fades_is_caught_and_its_repair_passes():
+    def faded(seed, share):
+        log = day(seed, 6_000)
+        return log | {"click": log["click"] * sometimes(share)}
+
+    second = LIVE.retrain(faded(2, 0.45))
+    assert second.verdict.promoted
+    verdict = second.retrain(faded(3, 0.22)).verdict
+    assert verdict.reason_code == "click_rate_shift" and "the last few live versions" in verdict.reason
+    assert second.retrain(day(4, 6_000)).verdict.promoted
+    # Once someone vouches for a new rate, it is the usual one.
+    assert LIVE.retrain(faded(2, 0.15), promote="always").retrain(faded(3, 0.15)).verdict.promoted
+
+
+@pytest.mark.parametrize("columns", [["user", "ad", "price", "device"], ["ad", "device"]], ids=len)
+def test_a_feed_that_stalls_part_way_is_held_back_but_a_sorted_file_is_not(columns):
+    monday, tuesday = ({name: log[name] for name in [*columns, "click"]} for log in (MONDAY, TUESDAY))
+    live = fit(monday)
+    verdict = live.retrain(tuesday | {"click": tuesday["click"] * (np.arange(6_000) < 4_500)}).verdict
+    assert verdict.reason_code == "click_rate_shift" and re.search(r"data.csv, line 4[3-7]", verdict.reason)
+    for key in ("click", "ad"):
+        order = np.argsort(tuesday[key])
+        assert live.retrain({name: values[order] for name, values in tuesday.items()}).verdict.promoted
+
+
+def test_swapped_labels_are_held_back_where_sampling_hides_them_and_else_pointed_out():
+    def even(log, swap):
+        kept = (log["click"] == 1) | sometimes(0.22)
+        return {name: values[kept] for name, values in log.items()} | {"click": log["click"][kept] ^ swap}
+
+    live = fit(even(MONDAY, 0), negative_sample_rate=0.22)
+    codes = [
+        live.retrain(even(TUESDAY, swap), negative_sample_rate=0.22).verdict.reason_code for swap in (0, 1)
+    ]
+    assert codes == ["passed", "swapped_labels"]
+    assert "not swapped" in fit(even(MONDAY, 0)).retrain(even(TUESDAY, 1)).verdict.reason
+
+
+def test_the_reason_points_out_what_clients_must_follow():
+    assert "unlike" not in LIVE.retrain(TUESDAY).verdict.reason
+    assert "values of 'price' are" in LIVE.retrain(TUESDAY | {"price": TUESDAY["price"] * 100}).verdict.reason
+    verdict = LIVE.retrain(dict(reversed(TUESDAY.items())), inherit=False).verdict
+    assert verdict.promoted and "It takes 'device', 'price'" in verdict.reason

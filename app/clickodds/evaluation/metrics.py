@@ -68,8 +68,8 @@ class Predictions:
         errors: list[float | None] = []
         for ranking, hits in zip(self.rankings, observations[-len(self.rankings) :], strict=True):
             if (a := ranking.auc) is not None:
-                # Pulled from 0 and 1, where the formula would claim certainty from a handful of rows.
-                a, misses = min(max(a, 0.1), 0.9), max(1.0, observations.sum() - hits)
+                # Kept from the ends, where the formula would claim certainty from a handful of rows.
+                a, misses = min(max(a, 0.5), 0.9), max(1.0, observations.sum() - hits)
                 spread = (hits - 1) * (a / (2 - a) - a * a) + (misses - 1) * (2 * a * a / (1 + a) - a * a)
                 errors.append(float(np.sqrt((a * (1 - a) + spread) / (hits * misses))))
         return mean_of_known(errors) or 0.0

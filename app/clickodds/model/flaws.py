@@ -85,6 +85,11 @@ def _of_record(trained: Trained) -> Iterator[str]:
         encoder.width,
     ):
         yield "its arrays do not match its terms"
+    if {len(record.class_shares), len(record.usual_shares)} not in (
+        {0},
+        {len(trained.model.signature.classes)},
+    ):
+        yield "its shares do not match its classes"
     if len(record.profile.features) != len(trained.model.signature.features) or any(
         len(bins.shares) not in (0, bins.size) or (bins.edges and bins.keys)
         for bins in (record.profile.score, *record.profile.features)

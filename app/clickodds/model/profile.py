@@ -13,6 +13,8 @@ from clickodds.schemas.base import Schema
 
 MISSING, UNSEEN, OTHER = range(3)
 
+_LEAST_SHARE = 1e-4
+
 
 class Bins(Schema):
     """MISSING, UNSEEN, OTHER; then one for the numbers from each edge up, or one for each level's key."""
@@ -26,6 +28,15 @@ class Bins(Schema):
     @property
     def size(self) -> int:
         return OTHER + 1 + len(self.edges) + len(self.keys)
+
+    def psi(self, counts: Floats) -> float:
+        """The population stability index of other rows, with these `counts` in the bins."""
+        theirs, ours = (np.maximum(shares, _LEAST_SHARE) for shares in (counts / counts.sum(), self.shares))
+        return float((theirs - ours) @ np.log(theirs / ours))
+
+    def chance(self, rows: float, trained: float) -> float:
+        """What chance may add to it: a third of this on average, and more where a bin is empty."""
+        return 3 * self.size * (1 / rows + 1 / trained)
 
     def of_numbers(self, numbers: Floats) -> Ints:
         return np.where(np.isnan(numbers), MISSING, OTHER + np.searchsorted(self.edges, numbers, "right"))

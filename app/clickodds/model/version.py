@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ConfigDict, NonNegativeFloat, PositiveFloat
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat
 
 from clickodds.kernels import Codes, Floats
 from clickodds.model.model import Model
@@ -12,6 +12,8 @@ from clickodds.model.profile import Profile
 from clickodds.schemas.base import Schema
 from clickodds.schemas.models import PlotKind
 from clickodds.schemas.report import Charts, Report
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Record(Schema):
@@ -24,6 +26,8 @@ class Record(Schema):
     strengths: list[NonNegativeFloat] = []  # each term's ridge, as tuned
     digests: list[str] = []  # of the files that the weights have learned from
     observations: PositiveFloat = 1.0  # how many independent, equal rows the data was worth
+    class_shares: list[Share] = []
+    usual_shares: list[Share] = []  # the same, over this version and those that were live before it
     auc_error: NonNegativeFloat = 0.0  # the standard error of the report's AUC
     report: Report | None = None
     charts: Charts | None = None

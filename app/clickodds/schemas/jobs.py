@@ -17,9 +17,11 @@ ReasonCode = Literal[
     "new_leak",
     "breaks_clients",
     "click_rate_shift",
+    "swapped_labels",
     "lost_signal",
     "badly_calibrated",
     "worse_than_live",
+    "too_little_data",
     "live_changed",
     "already_learned",
 ]

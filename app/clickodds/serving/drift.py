@@ -12,7 +12,6 @@ from clickodds.model.version import Version
 from clickodds.schemas.drift import ColumnDrift, Drift, ScoreDrift
 from clickodds.serving.totals import Totals
 
-_LEAST_SHARE = 1e-4
 _DRIFTED = 0.25
 
 
@@ -54,8 +53,5 @@ def drift(version: Version, totals: Totals, window_seconds: int) -> Drift:
 def _shift(bins: Bins, counts: Floats, sampled: float, trained: float) -> dict[str, Any]:
     if not sampled or not bins.shares:
         return {"psi": None, "drifted": False}
-    live, training = (np.maximum(shares, _LEAST_SHARE) for shares in (counts / counts.sum(), bins.shares))
-    psi = float((live - training) @ np.log(live / training))
-    # With no drift, PSI is about the number of bins times this, and more where a bin is empty.
-    chance = bins.size * (1 / sampled + 1 / trained)
-    return {"psi": psi, "drifted": bool(psi > _DRIFTED + 3 * chance)}
+    psi = bins.psi(counts)
+    return {"psi": psi, "drifted": bool(psi > _DRIFTED + bins.chance(sampled, trained))}

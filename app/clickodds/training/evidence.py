@@ -23,6 +23,15 @@ class NewRows(NamedTuple):
     observations: float
 
 
+class Lull(NamedTuple):
+    """Stretches of the upload that have almost no clicks, while the rest is as the live version expects."""
+
+    place: str  # where the first starts
+    share: float  # of the rows
+    click_rate: float
+    predicted: float
+
+
 class Duel(NamedTuple):
     """Both models on the held-out rows that the live version never saw."""
 
@@ -39,6 +48,10 @@ class Comparison:
 
     auc: Estimate | None
     gone: list[str]  # columns that it uses and the upload lacks
+    changed: list[str]  # columns that are spread quite unlike its own training rows
+    added: list[str]  # columns that only the new version uses
+    shift_without_added: float  # the factor by which leaving those out moves the new version's mean odds
+    lull: Lull | None
     new_rows: NewRows | None = None
     duel: Duel | None = None
 

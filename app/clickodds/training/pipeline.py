@@ -84,7 +84,7 @@ def train(
         if log.crew is None and _rescales(setup, updated):
             setup = setup.with_encoder(basis.rescaled(setup.encoder, dataset, options))
         final = first if first.complete else fitting.fit(setup, tuned, live, monitor, first)
-        trained, evidence = recorded(setup, tuned, found, final, updated, started), found.evidence
+        trained, evidence = recorded(setup, tuned, found, final, live, started), found.evidence
 
     monitor.advance("checking")
     if replaced and options.promote == "auto":
