@@ -66,6 +66,19 @@ def test_a_repeated_key_returns_the_first_job(server):
     assert server.finish(send("once", "monday")) == first
     others = [server.finish(send(*pair)) for pair in (("once", "tuesday"), ("another", "monday"))]
     assert [(job["model"], job["version"]) for job in others] == [("once", 2), ("another", 1)]
+    server.admin.delete("/models/once").raise_for_status()
+    assert server.finish(send("once", "monday"))["version"] == 3
+
+
+def test_promotion_takes_json_under_any_content_type_and_only_a_number(server):
+    server.train(shop(), model="by-curl")
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    replies = [
+        server.admin.post("/models/by-curl/promote", content=body, headers=headers)
+        for body in ('{"version": 1}', '{"version": true}', "[" * 20_000)
+    ]
+    assert [reply.status_code for reply in replies] == [200, 422, 413]
+    assert "Warning" not in server.log.read_text()
 
 
 def test_a_models_jobs_finish_in_order(server):

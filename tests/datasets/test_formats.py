@@ -72,7 +72,7 @@ def test_every_format_gives_the_model_of_the_csv(data):
     assert (
         model.types
         == expected.types
-        == {"price": "number", "ad": "category", "count": "number", "seen": "time", "member": "category"}
+        == {"price": "number", "ad": "category", "count": "number", "seen": "time", "member": "number"}
     )
     np.testing.assert_allclose(model.clicks(ROWS), expected.clicks(ROWS), atol=1e-9)
 

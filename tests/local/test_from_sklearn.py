@@ -152,3 +152,24 @@ def test_a_converted_model_is_served_monitored_and_retrained(server):
         with pytest.raises(clickodds.JobFailed, match="mode=full"):
             client.train(FRAME.assign(click=CLICKS), mode="update")
         assert client.train(FRAME.assign(click=CLICKS)).promoted
+
+
+FLAGS = [False, True, True] * 20
+
+
+@pytest.mark.parametrize(
+    ("frame", "steps"),
+    [
+        (pd.DataFrame({"b": pd.array(FLAGS, dtype="boolean")}), [OneHotEncoder()]),
+        (pl.DataFrame({"b": FLAGS, "k": [1, 2] * 30}), [OneHotEncoder()]),
+        (pd.DataFrame({"bid": np.float32(FLAGS) / 10 + np.float32(0.1)}), [OneHotEncoder()]),
+        (pd.get_dummies(pd.DataFrame({"b": np.where(FLAGS, "x", "y")})), []),
+    ],
+    ids=["nullable booleans", "booleans beside integers", "single-precision levels", "dummies"],
+)
+def test_columns_that_scikit_learn_holds_as_another_type(frame, steps):
+    pipeline = make_pipeline(*steps, make_pipeline(LogisticRegression())).fit(frame, FLAGS)
+    converted, expected = clickodds.from_sklearn(pipeline), pipeline.predict_proba(frame)
+    rows = frame.to_dicts() if isinstance(frame, pl.DataFrame) else frame.to_dict("records")
+    for given in (frame, rows):
+        np.testing.assert_allclose(converted.predict_proba(given), expected, atol=1e-9)

@@ -63,11 +63,31 @@ def test_an_id_that_went_through_a_float_is_refused():
 
 
 @pytest.mark.parametrize("spelling", [("True", "False"), ("TRUE", "FALSE"), ("true", "false"), ("1", "0")])
-def test_json_booleans_reach_however_the_file_spelled_them(spelling):
-    model = fit(clicked_only(list(spelling), spelling[0]))
-    np.testing.assert_array_equal(
-        model.clicks([[True], [False]]), model.clicks([[text] for text in spelling])
-    )
+@pytest.mark.parametrize("declared", [False, True])
+def test_json_booleans_reach_however_the_file_spelled_them(spelling, declared):
+    data = clicked_only(list(spelling), spelling[0])
+    model = fit(data, categorical=list(data)[:declared])
+    clicks = model.clicks([[True], [False]])
+    assert clicks[0] > clicks[1] + 0.5
+    np.testing.assert_array_equal(clicks, model.clicks([[text] for text in spelling]))
+    assert declared or (clicks == model.clicks([[1], [0]])).all()
+
+
+def test_booleans_beside_a_word_are_levels():
+    assert fit({"seen": ["True", "False"] * 200 + ["unsure"], "click": np.arange(401) % 3 == 0}).types == {
+        "seen": "category"
+    }
+
+
+def test_infinity_among_numbers_is_an_error_however_common():
+    with pytest.raises(DataError, match=r"line 2, column 'ratio': '-?[Ii]nf.*' is not a finite number"):
+        fit({"ratio": ["inf", *map(str, range(1, 5))] * 20, "click": [0, 1] * 50})
+
+
+def test_a_small_update_keeps_a_column_whose_ids_happen_not_to_repeat():
+    users = [f"u{i}" for i in range(40)]
+    live = fit({"user": users * 5, "click": [0, 1] * 100})
+    assert live.retrain({"user": users, "click": [0, 1] * 20}, mode="update").signature.used == [0]
 
 
 def late(value):

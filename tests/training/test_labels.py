@@ -117,3 +117,12 @@ def test_one_click_in_fifty_rows_still_trains():
 def test_bad_weights_are_refused_with_their_line(weights, message):
     with pytest.raises(DataError, match=message):
         fit(DATA | {"w": weights * 100}, weight="w")
+
+
+def test_none_beside_two_other_classes_is_not_dropped_unasked():
+    data = {"x": np.arange(100) % 7, "label": ["none"] * 80 + ["view", "buy"] * 10}
+    with pytest.raises(DataError, match=r"line 2, column 'label': 'none' may be a class or a missing label"):
+        fit(data)
+    model = fit(data, multi_class="multinomial")
+    assert model.report.classes == ["buy", "none", "view"] and model.retrain(data).report.rows == 100
+    assert fit(data | {"label": ["None"] * 20 + ["yes", "no"] * 40}).report.blank_labels == 20

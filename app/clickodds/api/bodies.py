@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import AsyncIterator
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from starlette.requests import ClientDisconnect
@@ -18,6 +18,16 @@ S = TypeVar("S", bound=Schema)
 def query_of(kind: type[S], text: bytes) -> S:
     given = dict(parse_qsl(text.decode(errors="replace")))
     return checked(lambda: kind.model_validate(given), "query", names=lambda: list(kind.model_fields))
+
+
+def json_body(kind: type[Schema]) -> dict[str, Any]:
+    """What OpenAPI says of a route that reads its own body."""
+    return {
+        "requestBody": {
+            "required": True,
+            "content": {"application/json": {"schema": kind.model_json_schema()}},
+        }
+    }
 
 
 async def chunks(

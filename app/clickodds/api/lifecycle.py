@@ -3,27 +3,43 @@
 from typing import Annotated
 
 from anyio import to_thread
-from fastapi import Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 from fastapi.concurrency import contextmanager_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from clickodds.api import uploads
 from clickodds.api.auth import admin_router
+from clickodds.api.bodies import json_body
 from clickodds.api.errors import declared
 from clickodds.api.helper_process import elsewhere
 from clickodds.api.models import VERSION, Number
 from clickodds.api.service import CurrentService
 from clickodds.errors import ArtifactError, DataError
 from clickodds.jobs import errands
-from clickodds.schemas.base import ModelName
+from clickodds.schemas.base import ModelName, checked
 from clickodds.schemas.models import History, ModelInfo, Promotion, Published
 from clickodds.store import archive, artifact
 
 router = admin_router("models")
 
 
-@router.post("/models/{name}/promote", responses=declared(404, 409), max_body_size=10_000)
-def promote(name: ModelName, promotion: Promotion, service: CurrentService) -> ModelInfo:
+async def _promotion(request: Request) -> Promotion:
+    """Under any Content-Type, as for scoring: `curl -d` names none."""
+    body = await request.body()
+    return checked(
+        lambda: Promotion.model_validate_json(body, strict=True), "body", names=lambda: ["version"]
+    )
+
+
+@router.post(
+    "/models/{name}/promote",
+    responses=declared(404, 409, 413),
+    openapi_extra=json_body(Promotion),
+    max_body_size=10_000,
+)
+def promote(
+    name: ModelName, promotion: Annotated[Promotion, Depends(_promotion)], service: CurrentService
+) -> ModelInfo:
     """Make a stored version live, whatever the gate said of it."""
     info = service.state.registry.promote(name, promotion.version)
     service.catalog.refresh()

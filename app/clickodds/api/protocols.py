@@ -98,7 +98,11 @@ async def model_metadata(found: _Found) -> schemas.ModelMetadata:
     """The inputs are named columns. One `[N, features]` tensor of any name is taken too."""
     signature = found.model.signature
     inputs = [
-        TensorMetadata(name=one.name, datatype="FP64" if one.type == "number" else "BYTES", shape=[-1, 1])
+        TensorMetadata(
+            name=one.name,
+            datatype="FP64" if one.type == "number" else "BYTES",
+            shape=[-1, -1 if one.type == "list" else 1],
+        )
         for one in signature.features
     ]
     outputs = [

@@ -9,7 +9,7 @@ from starlette.types import Scope
 
 from clickodds.api.answering import Route, respond
 from clickodds.api.auth import BEARER
-from clickodds.api.bodies import query_of
+from clickodds.api.bodies import json_body, query_of
 from clickodds.api.errors import declared, error_response
 from clickodds.schemas import scoring as schemas
 from clickodds.schemas.base import Schema
@@ -56,10 +56,6 @@ def router(guarded: bool) -> APIRouter:
     for name, operation in _OPERATIONS.items():
         route = ROUTES[f"/{name}"]
         locked = guarded or route.admin_only
-        body = {
-            "required": True,
-            "content": {"application/json": {"schema": operation.request.model_json_schema()}},
-        }
         result.add_api_route(
             route.path,
             _endpoint(route, operation.query),
@@ -69,7 +65,7 @@ def router(guarded: bool) -> APIRouter:
             response_model=operation.reply,
             dependencies=[BEARER] if locked else [],
             responses=declared(401) if locked else {},
-            openapi_extra={"requestBody": body},
+            openapi_extra=json_body(operation.request),
         )
     return result
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import orjson
 import typer
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from clickodds.errors import listing, quote
 from clickodds.schemas.base import Schema
@@ -26,7 +26,9 @@ def listed(whole: Schema, as_json: bool, headings: Sequence[str], rows: Sequence
     if as_json:
         typer.echo(whole.model_dump_json(indent=2))
         return
-    table = Table(*headings, box=None, pad_edge=False)
+    # Only the last column wraps, so that an id can be copied whole.
+    columns = [Column(heading, no_wrap=True) for heading in headings[:-1]]
+    table = Table(*columns, Column(headings[-1], overflow="fold"), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*(_printable("" if cell is None else str(cell)) for cell in row))
     _console().print(table if rows else "There are none yet.", soft_wrap=False)

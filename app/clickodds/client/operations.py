@@ -138,9 +138,9 @@ def _send_data(
     session: Session, kind: type[S], path: str, data: Data, options: dict[str, Any], **more: Any
 ) -> Steps[S]:
     def text(value: object) -> object:
-        return json.dumps(value) if isinstance(value, Mapping | list | tuple) else value
+        return json.dumps(value) if isinstance(value, dict | list) else value
 
-    given = options | {"model": options.get("model") or session.model}
+    given = json.loads(frames.as_json(options | {"model": options.get("model") or session.model}))
     form = {name: text(value) for name, value in given.items() if value is not None}
     with _files(data) as files:
         timeout = httpx.Timeout(session.upload_timeout, connect=10)

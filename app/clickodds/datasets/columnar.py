@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from clickodds import frames
 from clickodds.datasets.header import INDEX_NAME
 from clickodds.datasets.source import CELLS_PER_FRAME, FRAMES_PER_BLOCK, Contents, Frame, Rules, Source
 from clickodds.datasets.unwrap import head
@@ -33,25 +34,8 @@ def read(source: Source, rules: Rules, format: str) -> Contents:
 
 
 def plain(scan: pl.LazyFrame) -> pl.LazyFrame:
-    """With nested columns flattened, and without pandas' row names."""
-    while nested := [name for name, dtype in scan.collect_schema().items() if dtype == pl.Struct]:
-        scan = scan.unnest(nested, separator=".")
-    schema = scan.collect_schema()
-    return scan.select(
-        _plain(name, dtype) for name, dtype in schema.items() if not INDEX_NAME.fullmatch(name)
-    )
-
-
-def _plain(name: str, dtype: pl.DataType) -> pl.Expr:
-    """Floats and booleans stay as they are; all else becomes the text that a CSV file would hold."""
-    column = pl.selectors.by_name(name).as_expr()
-    if isinstance(dtype, pl.List | pl.Array):
-        return column.cast(pl.List(pl.String))
-    if dtype.is_float():
-        return column.cast(pl.Float64)
-    if isinstance(dtype, pl.Duration):
-        return column.dt.total_microseconds() / 1e6
-    return column if dtype == pl.Boolean else column.cast(pl.String)
+    """Flat and simply typed, without pandas' row names."""
+    return frames.plain(scan.drop([name for name in scan.collect_schema() if INDEX_NAME.fullmatch(name)]))
 
 
 def _frames(

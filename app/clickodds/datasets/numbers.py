@@ -13,6 +13,7 @@ from clickodds.kernels import Floats, Mask
 DecimalMark = Literal[".", ","]
 
 GAP = r"(?i)^(|\?|\.|-+|–|—|na|n/a|n\.a\.|<na>|-?nan|nat|null|\(null\)|none|nil|\\N|#N/A)$"
+BOOLEAN = r"(?i)^(true|false)$"
 _GROUPS = r"[ '’\u00a0\u202f]"
 _POINT = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((,\d\d)*(,\d{{3}})+|({_GROUPS}\d{{3}})+))(\.\d*)?([eE][+-]?\d{{1,3}})?$"
 _COMMA = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((\.\d{{3}})+|({_GROUPS}\d{{3}})+))(,\d+)?([eE][+-]?\d{{1,3}})?$"
@@ -21,11 +22,12 @@ _WORDY = r"[A-DF-Za-df-z_]"
 
 @dataclass(frozen=True)
 class Numbers:
-    """Texts read as numbers. `values` is NaN where one is `missing` or is `text`."""
+    """Texts read as numbers. `values` is NaN where one is `missing` or is `text`. True is 1."""
 
     values: Floats
     missing: Mask
     text: Mask
+    infinite: Mask  # these count as `text`
     ambiguous: Mask  # such as 1,234 where nothing shows which mark is the decimal one
 
 
@@ -45,6 +47,9 @@ def parse(texts: pl.Series, mark: DecimalMark | None) -> Numbers:
     """A column's own unambiguous values outrank the file's `mark`."""
     values = texts.cast(pl.Float64, strict=False).to_numpy(writable=True)
     missing, ambiguous = np.isnan(values), np.zeros(len(texts), np.bool_)
+    infinite = np.isinf(values)
+    if infinite.any() and texts.dtype == pl.String:  # 1e999 may be a hexadecimal id
+        infinite &= texts.str.contains("(?i)inf").fill_null(False).to_numpy()
     odd = np.flatnonzero(missing & texts.is_not_null().to_numpy())
     if texts.dtype == pl.String and (len(odd) or mark == ","):
         if mark == "," or texts.gather(odd).str.contains(",", literal=True).any():
@@ -53,8 +58,12 @@ def parse(texts: pl.Series, mark: DecimalMark | None) -> Numbers:
         missing[odd] = bare.str.contains(GAP).to_numpy()
         if len(hopeful := np.flatnonzero(~bare.str.contains(_WORDY).to_numpy() & ~missing[odd])):
             values[odd[hopeful]], ambiguous[odd[hopeful]] = _dressed(bare.gather(hopeful), mark)
+        if len(flags := np.flatnonzero(bare.str.contains(BOOLEAN).to_numpy())):
+            values[odd[flags]] = bare.gather(flags).str.contains("^[tT]").to_numpy()
     text = ~np.isfinite(values) & ~missing
-    return Numbers(np.where(text, np.nan, values) if text.any() else values, missing, text, ambiguous)
+    return Numbers(
+        np.where(text, np.nan, values) if text.any() else values, missing, text, infinite, ambiguous
+    )
 
 
 def id_like(texts: pl.Series, values: Floats) -> Mask:

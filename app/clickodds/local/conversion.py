@@ -45,9 +45,10 @@ def from_sklearn(
 
     Features keep the names that it was fitted with; an array's are column_1, column_2, ...
     """
-    *steps, (last, classifier) = (
-        estimator.steps if type(estimator) is Pipeline else [("estimator", estimator)]
-    )
+    steps, last, classifier = [], "estimator", estimator
+    while type(classifier) is Pipeline:
+        *earlier, (last, classifier) = classifier.steps
+        steps += earlier
     coefficients, intercepts, link = _linear_part(classifier, last)
     first = next((step for _, step in steps if hasattr(step, "n_features_in_")), classifier)
     count = first.n_features_in_
@@ -71,7 +72,7 @@ def from_sklearn(
             continue
         if len(numeric) > 1:
             raise ConversionError(f"Column {quote(name)} is used both as a number and as a category.")
-        features.append(Feature(name=name, type="number" if True in numeric else "category"))
+        features.append(Feature(name=name, type="number") if True in numeric else _categorical(name, uses[i]))
         pieces.append(_number(i, uses[i]) if True in numeric else _category(i, name, uses[i]))
     pieces.sort(key=lambda piece: piece[0].term.kind != "linear")
     parts, weights, constants = zip(*pieces, strict=True)
@@ -109,8 +110,10 @@ def _linear_part(classifier: Any, name: str) -> tuple[Matrix, Floats, Link]:
         LogisticRegression,
         LogisticRegressionCV,
     ):
+        advice = " Give its `best_estimator_`." * hasattr(classifier, "best_estimator_")
         raise ConversionError(
-            f"The step {quote(name)} is a {kind.__name__}. Only a LogisticRegression can be converted."
+            f"The step {quote(name)} is a {kind.__name__}. "
+            f"Only a LogisticRegression can be converted.{advice}"
         )
     try:
         check_is_fitted(classifier)
@@ -150,6 +153,13 @@ def _number(feature: int, uses: _Uses) -> tuple[Part, Matrix, Floats]:
         weight[:, None],
         constant,
     )
+
+
+def _categorical(name: str, uses: _Uses) -> Feature:
+    """scikit-learn holds a column of booleans as they are or as 0 and 1, and takes either."""
+    known = {one for column, _ in uses if column.encoded for one in column.encoded.categories if one == one}
+    digits = known <= {0, 1, None} and not any(isinstance(one, bool) for one in known)
+    return Feature(name=name, type="category", booleans=("0", "1") if digits else ("false", "true"))
 
 
 def _category(feature: int, name: str, uses: _Uses) -> tuple[Part, Matrix, Floats]:

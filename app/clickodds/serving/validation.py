@@ -15,9 +15,12 @@ from clickodds.schemas.signature import Feature, Signature
 from clickodds.spelling import spelled
 
 _Finite = Annotated[float, Field(allow_inf_nan=False)]
+_WORDS = {"": None, "false": False, "true": True}
 _Number = Annotated[
     _Finite | None,
-    BeforeValidator(lambda value: None if isinstance(value, str) and not value.strip() else value),
+    BeforeValidator(
+        lambda value: _WORDS.get(value.strip().lower(), value) if isinstance(value, str) else value
+    ),
 ]
 _numbers = TypeAdapter(Annotated[list[_Finite | None], Field(fail_fast=True)]).validator.validate_python
 _Sparse = dict[Annotated[str, Field(pattern=r"^(0|[1-9][0-9]*)$")], _Finite]

@@ -67,6 +67,11 @@ class Queue:
             identifier = idempotency_key and connection.scalar(same)
             return _job(connection, identifier) if identifier else None
 
+    def forget_keys(self, model: str) -> None:
+        """Of a deleted model, so that sending a job again trains it again."""
+        with self._engine.begin() as connection:
+            connection.execute(jobs.update().where(jobs.c.model == model).values(idempotency_key=None))
+
     def submit(
         self, options: TrainOptions, folder: Path, files: Sequence[Upload], idempotency_key: str | None = None
     ) -> Job:

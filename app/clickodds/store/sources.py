@@ -28,7 +28,7 @@ def _check(patterns: Sequence[str], settings: Settings) -> None:
             allowed = listing(settings.source_prefixes) or "none"
             msg = (
                 f"{quote(pattern)} is not under a prefix in CLICKODDS_SOURCE_PREFIXES, "
-                f"which allows {allowed}."
+                f"which allows {allowed}. Give it in full, with no . or .. in it."
             )
             raise InvalidInput.at("body", "source", msg=msg, type="source_not_allowed")
 

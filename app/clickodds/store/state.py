@@ -34,6 +34,8 @@ class State:
         if number is None and any(model == name for model, _ in self.queue.unfinished()):
             raise Conflict(f"Model {quote(name)} has jobs that would bring it back. Cancel them, or wait.")
         self.registry.delete(name, number)
+        if number is None:
+            self.queue.forget_keys(name)
 
     def tidy(self) -> None:
         """Apply the retention settings, and remove what dead processes left."""

@@ -65,7 +65,7 @@ def loose(label: Label) -> str:
     return exact(exact(label).casefold().removesuffix("."))
 
 
-def _polarity(label: Label) -> bool | None:
+def polarity(label: Label) -> bool | None:
     text = loose(label)
     return True if text in _YES or text == "1" else False if text in _NO or text in ("0", "-1") else None
 
@@ -84,9 +84,9 @@ def find(label: Label, classes: Sequence[Label]) -> int | None:
     for fold in (exact, loose):
         if fold(label) in (folded := list(map(fold, classes))):
             return folded.index(fold(label))
-    polarities = list(map(_polarity, classes))
-    if len(classes) == 2 and set(polarities) == {False, True} and _polarity(label) is not None:
-        return polarities.index(_polarity(label))
+    polarities = list(map(polarity, classes))
+    if len(classes) == 2 and set(polarities) == {False, True} and polarity(label) is not None:
+        return polarities.index(polarity(label))
     return None
 
 
@@ -104,7 +104,7 @@ def ordered(counts: Mapping[Label, float]) -> list[Label]:
         negated = negation is not None and (
             negation[2].startswith(loose(label)) or loose(label).startswith(negation[2])
         )
-        return negated, _polarity(label) is True, _polarity(label) is not False, -counts[label]
+        return negated, polarity(label) is True, polarity(label) is not False, -counts[label]
 
     return sorted(classes, key=claim)
 

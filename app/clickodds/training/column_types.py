@@ -63,15 +63,17 @@ def _infer(column: Column, date_format: str | None) -> FeatureType:
         return "time"
     # The first values settle most text columns, and spare the parsing of a million ids.
     start = numbers.parse(column.values.head(_SAMPLE), column.decimal)
-    if counts[:_SAMPLE][start.text].sum() <= max(1, _STRAY_SHARE * len(column.codes)):
+    if counts[:_SAMPLE][start.text & ~start.infinite].sum() <= max(1, _STRAY_SHARE * len(column.codes)):
         parsed = column.numbers
-        text_rows = int(counts[parsed.text].sum())
-        number_rows = int(counts[~parsed.text & ~parsed.missing].sum())
+        words = parsed.text & ~parsed.infinite
+        text_rows, number_rows = int(counts[words].sum()), int(counts[~words & ~parsed.missing].sum())
+        if text_rows and column.texts.head(_SAMPLE).str.contains(numbers.BOOLEAN).any():
+            return "category"  # true, false and unknown
         if not text_rows and not number_rows:
             return "blank" if column.texts.n_unique() == 1 else "category"
         few = text_rows <= max(int(number_rows >= 9), _STRAY_SHARE * (text_rows + number_rows))
         # Hexadecimal ids, where the commonest happens to be all digits, have many different texts.
-        varied = parsed.text.sum() > max(3, len(parsed.text) / 2)
+        varied = words.sum() > max(3, len(parsed.text) / 2)
         if few and not varied:
             return "category" if numbers.id_like(column.values, parsed.values).any() else "number"
     return "time" if _share_of_dates(column, times.candidate_formats(_sample(column))) > 0.9 else "category"
@@ -113,6 +115,8 @@ def _booleans(column: Column, earlier: Feature | None) -> tuple[str, str]:
     false, true = earlier.booleans if earlier else ("false", "true")
     if column.origin == "boolean":
         return false, true
+    if spelled and spelled.keys() <= {"0", "1", "0.0", "1.0", ""}:
+        return "0", "1"
     return spelled.get("false", false), spelled.get("true", true)
 
 

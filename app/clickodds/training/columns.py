@@ -32,8 +32,12 @@ def find_features(
         )
         if feature.type == "blank":
             return feature.model_copy(update={"unused": _BLANK})
-        if not declared and is_row_id(
-            table, column, feature, alone=len(present) == 1 or not options.learns_curves
+        # In a small batch, the ids that the live version knows may happen not to repeat.
+        kept = options.mode == "update" and column.name in earlier and not earlier[column.name].unused
+        if (
+            not declared
+            and not kept
+            and is_row_id(table, column, feature, alone=len(present) == 1 or not options.learns_curves)
         ):
             return feature.model_copy(update={"unused": "It is a row id: no two rows share a value."})
         return feature

@@ -58,7 +58,12 @@ def infer(whole: Table, options: TrainOptions, live: Signature | None, settings:
             if not (live and name in (*live.names, *live.ignored)):
                 whole.column(name, role)
     label = _label(whole, options, live, [*roles, *options.ignore])
-    table = without_blank_labels(whole, label, live.classes if live and live.label == label else ())
+    known = (
+        live.classes
+        if live and live.label == label
+        else labels.worded_gaps(whole, whole.columns[label], bool(options.multi_class))
+    )
+    table = without_blank_labels(whole, label, known)
     class_labels, examples = _examples(table, label, options, live, settings)
     excluded = [label, *roles, *options.ignore]
     binding, columns = find_features(table, options, excluded, live)

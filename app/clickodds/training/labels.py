@@ -18,6 +18,7 @@ _USUAL_NAMES = ("click", "clicked", "label", "target", "y")
 # Classes beyond the first two that together hold less than this share are taken for slips.
 _STRAY_SHARE = 0.01
 _MOST_SPELLINGS = 10_000
+_NOTHING = "(?i)^(none|nil)$"
 
 LIKELY_NAMES = [form for name in _USUAL_NAMES[:-1] for form in (name, name.title(), name.upper())]
 
@@ -63,6 +64,22 @@ def blank_labels(column: Column, known: Collection[Label] = ()) -> Mask:
     if not named and (known or numeric or len(set(map(classes.loose, others))) == 2):
         return gaps.to_numpy()
     return column.blank
+
+
+def worded_gaps(table: Table, column: Column, multi_class: bool) -> list[Label]:
+    """`none` beside `view` and `buy` may be a class or a gap. With `multi_class` it is a class."""
+    if column.ends is not None or not (marked := column.texts.str.contains(_NOTHING).to_numpy()).any():
+        return []
+    blank = blank_labels(column)
+    others = column.texts.filter(~blank).unique().head(_MOST_SPELLINGS).to_list()
+    if not blank[marked].any() or all(
+        classes.as_number(one) is not None or classes.polarity(one) is not None for one in others
+    ):
+        return []
+    if not multi_class:
+        problem = "may be a class or a missing label. If it is a class, give `multi_class`; if not, blank it."
+        raise table.error(column, marked, problem)
+    return column.texts.filter(marked).to_list()
 
 
 def _spelling_counts(column: Column, settings: Settings) -> Counter[str]:
