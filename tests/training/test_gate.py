@@ -174,6 +174,12 @@ def test_a_file_cut_short_is_held_back_unless_it_is_an_update(rows):
     assert LIVE.retrain(start, mode="update").verdict.promoted
 
 
+def test_chance_in_a_few_rows_seldom_holds_back_an_update():
+    days = [log for rows in (12, 25, 40, 80) for seed in range(25) if (log := day(seed, rows))["click"].any()]
+    passed = [LIVE.retrain(log, mode="update").verdict.promoted for log in days]
+    assert len(passed) > 90 and np.mean(passed) >= 0.95
+
+
 def test_a_feed_that_fades_is_caught_and_its_repair_passes():
     def faded(seed, share):
         log = day(seed, 6_000)

@@ -75,15 +75,17 @@ class Metrics(Schema):
     )
 
     def miscalibration(self, observations: float) -> float:
-        """The mean gap between predicted and observed, less two standard errors, as a share of the rate.
+        """The mean gap between predicted and observed, less noise, as a share of the rate.
 
-        The rate is that of all classes but the commonest.
+        The rate is that of all classes but the commonest. Noise is Bernstein's bound: two standard errors,
+        and 4/3 of a row, without which one click in a bin of a few rows would count as proof.
         """
         gaps = 0.0
         for part in self.reliability:
             spread = max(part.predicted * (1 - part.predicted), part.observed * (1 - part.observed))
-            error = math.sqrt(max(spread, 0) * self.weight / (part.weight * observations))
-            gaps += part.weight * max(0.0, abs(part.predicted - part.observed) - 2 * error)
+            rows = observations * part.weight / self.weight
+            noise = 2 * math.sqrt(max(spread, 0) / rows) + 4 / (3 * rows)
+            gaps += part.weight * max(0.0, abs(part.predicted - part.observed) - noise)
         rarer = self.weight - max(map(sum, self.confusion_matrix))
         return gaps / rarer if rarer > 1e-9 * self.weight else 0.0
 

@@ -18,11 +18,15 @@ def suspects(report: Report) -> list[str]:
     return [name for name, share in report.importance.items() if sure and share > _SUSPECT_IMPORTANCE]
 
 
+def separates(version: Trained) -> bool:
+    """Whether it ranks the rows of its report better than luck would."""
+    report = version.record.report
+    return report is not None and Estimate(report.metrics.auc or 0, version.record.auc_error).exceeds(0.5)
+
+
 def beats_chance(version: Trained) -> bool:
     report = version.record.report
-    if report is None or report.evaluated_on != "held_out":
-        return False
-    return Estimate(report.metrics.auc or 0, version.record.auc_error).exceeds(0.5)
+    return report is not None and report.evaluated_on == "held_out" and separates(version)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 
 from clickodds.errors import listing
 from clickodds.training.evidence import Estimate
-from clickodds.training.gate.case import Case, beats_chance, suspects
+from clickodds.training.gate.case import Case, beats_chance, separates, suspects
 
 # The factor by which leaving out the new columns may move the mean odds of a class.
 _TOLERABLE_SHIFT = 1.25
@@ -12,7 +12,7 @@ _TOLERABLE_SHIFT = 1.25
 
 def new_leak(case: Case) -> str | None:
     report, known = case.new.record.report, case.reports[1].leaks if case.reports else None
-    if report and case.live:
+    if report and case.live and separates(case.new):
         # A converted model has no report, so nothing is known of the columns that it has.
         known = case.live.model.signature.names if known is None else known
         sudden = [name for name in suspects(report) if _leapt(case)]

@@ -12,7 +12,8 @@ _FEWEST_ROWS = 30
 
 
 def _wildly_unlike(rate: float, usual: float, observations: float) -> bool:
-    shift = Estimate(abs(rate - usual), (usual * (1 - usual) / observations) ** 0.5)
+    spread = max(rate * (1 - rate), usual * (1 - usual))
+    shift = Estimate(abs(rate - usual), (spread / observations) ** 0.5)
     return odds_ratio(rate, usual) > WILD_RATIO and shift.exceeds(0)
 
 
