@@ -219,7 +219,7 @@ FILE = {"files": {"file": as_csv(DATA)}}
 def test_a_bad_submission_is_refused_at_once(server, request_, words):
     response = server.admin.post("/train", **request_)
     assert response.status_code == 422 and words in response.text
-    assert not list((server.home / "uploads").iterdir())
+    wait_for(lambda: not list((server.home / "uploads").iterdir()))  # an earlier job's may still be going
 
 
 def test_names_never_become_paths(server):

@@ -7,13 +7,14 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from clickodds import objects
-from clickodds.errors import Conflict, NotFound, Unavailable
+from clickodds.errors import Conflict, NotFound, Outage, Unavailable
 from clickodds.jobs import publishing
 from clickodds.schemas.options import TrainOptions
 from clickodds.settings import Settings
 from clickodds.store import database
 from clickodds.store.queue import Upload
 from clickodds.store.state import State
+from clickodds.store.trouble import trouble
 from tests.support.data import shop
 from tests.support.local import fit
 
@@ -98,6 +99,23 @@ def test_a_trainer_that_lost_its_lease_cannot_publish(state):
         state.registry.models() == [] and not kept("artifacts") and not list(Settings().home.rglob("*.npy"))
     )
     assert publish(state, heir) == 1
+
+
+@pytest.mark.parametrize("backing", ["shared"], indirect=True)
+def test_a_trainer_frozen_within_a_transaction_holds_up_nobody(backing, monkeypatch):
+    monkeypatch.setattr(database, "LEASE_SECONDS", 1)
+    with closing(State.open(Settings())) as state, ThreadPoolExecutor() as pool:
+        job, lost = submit(state), state.queue.claim("one")
+
+        def freeze(connection, number, verdict):
+            state.queue.succeed(connection, lost, number, verdict, MODEL.report, [])
+            assert pool.submit(state.queue.claim, "two").result(30).id == job
+
+        expire(state)
+        with pytest.raises(sa.exc.DBAPIError) as thawed:
+            state.registry.publish("a", MODEL.version, MODEL.verdict, None, also=freeze)
+        assert isinstance(trouble(thawed.value), Outage)
+        assert state.queue.get(job).state == "running" and state.registry.models() == []
 
 
 def test_a_job_that_kills_its_trainer_fails_in_the_end_and_orderly_stops_do_not_count(state):

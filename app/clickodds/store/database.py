@@ -12,6 +12,9 @@ from clickodds.store import disk
 # The newest file in migrations/versions. Knowing it spares every start the import of Alembic.
 REVISION = "0001"
 
+# How long a process may be silent, and still hold a job or a lock.
+LEASE_SECONDS = 10
+
 # A server that vanishes is given up on in seconds.
 _POSTGRESQL = {
     "connect_timeout": "3",
@@ -106,13 +109,21 @@ def _engine(settings: Settings) -> sa.Engine:
         return sa.create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, hide_parameters=True)
     url = sa.make_url(settings.database_url).set(drivername="postgresql+psycopg")
     with needs_extra("postgres"):
-        return sa.create_engine(
+        engine = sa.create_engine(
             url.set(query=_POSTGRESQL | dict(url.query)),
             pool_size=2,
             max_overflow=-1,
             pool_pre_ping=True,
             hide_parameters=True,
         )
+    sa.event.listen(engine, "connect", _limit_silence)
+    return engine
+
+
+def _limit_silence(connection: Any, _: object) -> None:
+    """A machine that froze or was cut off within a transaction would keep all others waiting for its rows."""
+    connection.execute(f"SET idle_in_transaction_session_timeout = '{LEASE_SECONDS}s'")
+    connection.commit()
 
 
 def connect(settings: Settings) -> sa.Engine:
@@ -121,6 +132,15 @@ def connect(settings: Settings) -> sa.Engine:
     SQLite begins a transaction at its first write, so each of ours starts with one.
     """
     engine = _engine(settings)
+    try:
+        _prepare(engine, settings)
+    except BaseException:
+        engine.dispose()
+        raise
+    return engine
+
+
+def _prepare(engine: sa.Engine, settings: Settings) -> None:
     with disk.locked(disk.folder(settings.home) / "migration.lock"), engine.connect() as connection:
         if settings.database_url is None:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
@@ -134,7 +154,6 @@ def connect(settings: Settings) -> sa.Engine:
         elif connection.scalar(sa.select(_revisions)) != REVISION:
             upgrade(connection)
         connection.commit()
-    return engine
 
 
 def upgrade(connection: sa.Connection) -> None:

@@ -15,10 +15,9 @@ from clickodds.schemas.jobs import Job, JobSummary, Outcome, Verdict
 from clickodds.schemas.options import TrainOptions
 from clickodds.schemas.report import Report
 from clickodds.settings import Settings
-from clickodds.store.database import jobs, outcomes, upsert
+from clickodds.store.database import LEASE_SECONDS, jobs, outcomes, upsert
 from clickodds.store.shelf import open_shelf
 
-_LEASE_SECONDS = 10
 _MOST_ATTEMPTS = 3
 _UNFINISHED = jobs.c.state.in_(("queued", "running"))
 _ANY_UNFINISHED = sa.select(jobs.c.id).where(_UNFINISHED).limit(1)
@@ -136,7 +135,7 @@ class Queue:
             state="running",
             owner=owner,
             attempts=jobs.c.attempts + 1,
-            lease_ends_at=time.time() + _LEASE_SECONDS,
+            lease_ends_at=time.time() + LEASE_SECONDS,
         )
         with suppress(IntegrityError), self._engine.begin() as connection:
             row = connection.execute(taken.returning(jobs.c.id, jobs.c.options, jobs.c.files)).first()
@@ -149,7 +148,7 @@ class Queue:
             "stage": stage,
             "progress": progress,
             "log": log,
-            "lease_ends_at": time.time() + _LEASE_SECONDS,
+            "lease_ends_at": time.time() + LEASE_SECONDS,
         }
         with self._engine.begin() as connection:
             return bool(connection.execute(jobs.update().where(_held(claim)).values(values)).rowcount)

@@ -182,7 +182,8 @@ class Registry:
 
     def rollback(self, name: str) -> ModelInfo:
         """To the version that was live before. Done again, it goes further back."""
-        self.model(name)
+        if (previous := self.model(name).previous_version) is not None:
+            self.shelf.get(self._key(name, previous))  # a download could outlast the transaction
         with self._change(name) as connection:
             if len(stack := history.stack(connection, name)) < 2:
                 raise Conflict(f"Model {quote(name)} has no earlier live version to roll back to.")
