@@ -4,6 +4,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
@@ -19,11 +20,20 @@ BODY = {"instances": [[2.5, 30, "ios"]]}
 SLOW = {"solver": "gd", "max_iter": 200_000, "tol": 0, "C": 1, "preprocess": "standardize", "test_size": 0}
 
 
+def test_no_worker_refuses_the_columns_of_a_version_that_a_job_reports_live(tmp_path):
+    with Server(tmp_path, "--workers", "2") as server, ExitStack() as stack:
+        server.workers(2)
+        clients = [stack.enter_context(httpx.Client(base_url=server.url, trust_env=False)) for _ in range(12)]
+        for version, name in enumerate("abcd", 1):
+            server.train({name: shop()["price"], "click": shop()["click"]}, model="default", inherit=False)
+            replies = [client.post("/predict", json={"instances": [{name: 1}]}).json() for client in clients]
+            assert {reply.get("version") for reply in replies} == {version}
+
+
 def test_every_worker_swaps_with_no_failed_request(tmp_path):
     with Server(tmp_path, "--workers", "4") as server:
         server.workers(4)
         server.train(shop(), model="default")
-        time.sleep(1)  # the promised limit; the demo would refuse BODY
         stop, replies = threading.Event(), []
 
         def load():

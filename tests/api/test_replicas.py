@@ -123,6 +123,9 @@ def test_replicas_score_through_an_outage_and_jobs_wait_for_its_end(fleet, reque
         try:
             refused = second.upload("/train", shop())
             assert refused.status_code == 503 and "cannot be reached" in refused.text
+            assert (
+                second.anonymous.post(f"/predict?model={name}", json={"instances": [[]]}).status_code == 422
+            )
             assert all(
                 second.anonymous.get(path).is_success
                 for path in ("/readyz", "/metrics", f"/v2/models/{name}/ready")

@@ -12,6 +12,7 @@ from clickodds.api.auth import require_admin, require_scorer
 from clickodds.api.bodies import chunks, inflated
 from clickodds.api.helper_process import LARGE_JSON, elsewhere
 from clickodds.api.service import Service
+from clickodds.errors import InvalidInput
 from clickodds.protocols.v2 import Framed
 from clickodds.serving.scorer import Scorer, afar
 from clickodds.settings import Settings
@@ -51,15 +52,15 @@ async def answer(route: Route, service: Service, scope: Scope, receive: Receive)
             service.catalog.get, query.model, query.version
         )
         model = scorer.version.name
-        if len(body) > LARGE_JSON:
-            reply, totals = await elsewhere(
-                afar, route.method, scorer.version.folder, model, settings, body, query
-            )
-            service.meter.absorb(totals)
-        elif len(body) > _INLINE_BYTES:
-            reply = await to_thread.run_sync(route.method, scorer, body, query)
-        else:
-            reply = route.method(scorer, body, query)
+        try:
+            reply = await _scored(route, service, scorer, body, query)
+        except InvalidInput:
+            # The client may have heard of a new version, with other columns, before this worker has.
+            latest = await to_thread.run_sync(service.catalog.latest, query.model, query.version)
+            if latest is None or latest is scorer:
+                raise
+            model = latest.version.name
+            reply = await _scored(route, service, latest, body, query)
         if isinstance(reply, Framed):
             headers = {"Inference-Header-Content-Length": str(reply.json_length)}
             reply = Response(reply.body, headers=headers, media_type="application/octet-stream")
@@ -67,6 +68,19 @@ async def answer(route: Route, service: Service, scope: Scope, receive: Receive)
         reply = route.refuse(error)
     status = 200 if isinstance(reply, bytes) else reply.status_code
     service.note(scope, route.path, model, status, perf_counter() - started)
+    return reply
+
+
+async def _scored(route: Route, service: Service, scorer: Scorer, body: bytes, query: Any) -> bytes | Framed:
+    if len(body) <= _INLINE_BYTES:
+        return route.method(scorer, body, query)
+    if len(body) <= LARGE_JSON:
+        return await to_thread.run_sync(route.method, scorer, body, query)
+    version = scorer.version
+    reply, totals = await elsewhere(
+        afar, route.method, version.folder, version.name, service.settings, body, query
+    )
+    service.meter.absorb(totals)
     return reply
 
 

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 
 from clickodds.errors import ArtifactError, NotFound, Unavailable, quote
 from clickodds.model.version import Version
@@ -12,7 +13,7 @@ from clickodds.serving.scorer import Scorer
 from clickodds.settings import Settings
 from clickodds.store import artifact
 from clickodds.store.registry import Pointer, Registry
-from clickodds.store.trouble import log_failure
+from clickodds.store.trouble import KINDS, log_failure
 
 logger = logging.getLogger("clickodds")
 
@@ -29,6 +30,7 @@ class Catalog:
         self._settings, self._registry, self._meter = settings, registry, meter
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._follower = threading.Thread(target=self._follow, name="catalog", daemon=True)
+        self._troubled = False
         self._pointers: dict[str, Pointer] = {}
         self._retry_at: dict[tuple[str, Pointer], float] = {}
         self.fixed = self._scorer(
@@ -55,7 +57,9 @@ class Catalog:
         while not self._stopping.wait(_POLL):
             try:
                 self.refresh()
+                self._troubled = False
             except Exception as error:
+                self._troubled = True
                 log_failure("The registry could not be followed. The loaded models keep serving.", error)
                 self._stopping.wait(_PAUSE_AFTER_TROUBLE)
 
@@ -115,6 +119,13 @@ class Catalog:
         if number is None or (scorer is not None and scorer.version.number == number):
             return scorer
         return self._pinned.get((name or DEFAULT_MODEL, number))
+
+    def latest(self, name: str | None, number: int | None) -> Scorer | None:
+        """As `loaded`, after a look at the registry unless that is out of reach."""
+        if number is None and not self._troubled:
+            with suppress(*KINDS, Unavailable):
+                self.refresh()
+        return self.loaded(name, number)
 
     def get(self, name: str | None, number: int | None) -> Scorer:
         """May read the registry and load a version."""
