@@ -16,7 +16,9 @@ def spelled(value: object) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e21:
         return str(int(value))
     text = str(value)
-    return _single(value) or text if isinstance(value, float) and len(text) > _SINGLE_LENGTH else text
+    if isinstance(value, float) and len(text) > _SINGLE_LENGTH:
+        return _single(value) or text
+    return text
 
 
 def _single(value: float) -> str | None:

@@ -44,3 +44,7 @@ class Signature(Schema):
     def used(self) -> list[int]:
         """The places of the features that contribute."""
         return [i for i, feature in enumerate(self.features) if not feature.unused]
+
+    @property
+    def used_names(self) -> list[str]:
+        return [self.features[i].name for i in self.used]

@@ -24,9 +24,8 @@ def trouble(error: BaseException) -> Unavailable | None:
         return DiskFull("The disk of the state folder is full. Free some space, and send it again.")
     if isinstance(error, OSError):
         return Unavailable(f"The state folder could not be read or written: {error.strerror or error}.")
-    if isinstance(error, OperationalError | InterfaceError) or getattr(
-        error, "connection_invalidated", False
-    ):
+    dropped = isinstance(error, DBAPIError) and error.connection_invalidated
+    if dropped or isinstance(error, OperationalError | InterfaceError):
         return Outage("The database cannot be reached or written just now. Try again shortly.")
     return None
 

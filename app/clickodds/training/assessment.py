@@ -165,7 +165,7 @@ def _scatter(dataset: Dataset, examples: Examples, training: int) -> Scatter | N
     points = dataset.binding.batch(examples.rows[picked]).cells.view(np.float64)[:, used]
     whole = (np.abs(points) < 1e100).all(axis=1)
     return Scatter(
-        features=[dataset.signature.names[i] for i in used],
+        features=dataset.signature.used_names,
         points=points[whole].tolist(),
         labels=examples.labels[picked][whole].tolist(),
         held_out=(picked >= training)[whole].tolist(),

@@ -12,7 +12,6 @@ from clickodds.model.binding import Binding
 from clickodds.model.model import Model
 from clickodds.model.profile import Sample, tally
 from clickodds.model.version import Trained, Version
-from clickodds.schemas.signature import Signature
 from clickodds.training import fingerprints, shrinkage
 from clickodds.training.assessment import predict
 from clickodds.training.dataset import Dataset
@@ -38,7 +37,7 @@ _TELLING_LULL = 0.08
 def compare(live: Version, new: Trained, first: Fit, setup: Setup) -> Comparison | None:
     """None if the live version cannot score this data. `first` is the fit that left out the held-out rows."""
     dataset, rate, signature = setup.dataset, setup.fitter.options.negative_sample_rate, live.model.signature
-    gone = [name for name in _used(signature) if name not in dataset.table.columns]
+    gone = [name for name in signature.used_names if name not in dataset.table.columns]
     if signature.classes != dataset.signature.classes or (gone and not setup.fitter.options.inherit):
         return None
     try:
@@ -50,7 +49,8 @@ def compare(live: Version, new: Trained, first: Fit, setup: Setup) -> Comparison
         sample = dataset.examples.sample(_GLANCE_ROWS)
         scored = by_live(sample)
         drawn = sample.class_observations(len(signature.classes))
-        added = [name for name in _used(dataset.signature) if name not in _used(signature)]
+        known = set(signature.used_names)
+        added = [name for name in dataset.signature.used_names if name not in known]
         found = Comparison(
             None if scored.auc is None else Estimate(scored.auc, scored.auc_error(drawn)),
             gone,
@@ -77,10 +77,6 @@ def compare(live: Version, new: Trained, first: Fit, setup: Setup) -> Comparison
     except DataError:
         return None
     return found
-
-
-def _used(signature: Signature) -> list[str]:
-    return [signature.features[i].name for i in signature.used]
 
 
 def _changed(live: Version, binding: Binding, examples: Examples, rate: float | None) -> list[str]:

@@ -47,8 +47,7 @@ class Case:
         """No honest model can match one that leaned on these."""
         if not self.reports:
             return []
-        (now, then), signature = self.reports, self.new.model.signature
-        used = {signature.names[i] for i in signature.used}
+        (now, then), used = self.reports, self.new.model.signature.used_names
         # Shuffled labels end a leak too, but leave nothing else.
         ended = [
             name
