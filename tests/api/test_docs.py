@@ -79,7 +79,7 @@ def test_schemathesis_finds_no_server_error(tmp_path):
             "--seed",
             "1",
             "--max-examples",
-            "15",
+            "25",
             "--phases",
             "examples,coverage,fuzzing",
             "--generation-database",

@@ -164,7 +164,7 @@ def test_a_client_that_leaves_mid_body_leaves_nothing(server, path):
     with socket.create_connection(("127.0.0.1", server.port)) as connection:
         connection.sendall(f"{head}Content-Type: multipart/form-data; boundary=b\r\n\r\n{part}".encode())
         wait_for(lambda: path != "/train" or list((server.home / "uploads").glob("*/*")))
-    wait_for(lambda: not list((server.home / "uploads").iterdir()))
+    wait_for(lambda: not server.uploads())
     files = Path(f"/proc/{server.process.pid}/fd")
     wait_for(lambda: "uploads" not in str([path.resolve() for path in files.iterdir()]))
     assert server.anonymous.get("/healthz").is_success and "Traceback" not in server.log.read_text()

@@ -217,9 +217,10 @@ FILE = {"files": {"file": as_csv(DATA)}}
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_submission_is_refused_at_once(server, request_, words):
+    wait_for(lambda: not server.uploads())  # an earlier job's may still be going
     response = server.admin.post("/train", **request_)
     assert response.status_code == 422 and words in response.text
-    wait_for(lambda: not list((server.home / "uploads").iterdir()))  # an earlier job's may still be going
+    assert not server.uploads()
 
 
 def test_names_never_become_paths(server):

@@ -154,10 +154,11 @@ def edited(change):
     ],
 )
 def test_a_bad_artifact_is_refused(server, source, spoil, words):
+    wait_for(lambda: not server.uploads())  # an earlier job's may still be going
     reply = server.admin.post("/models/spoilt/versions", content=spoil(members(source)))
     assert reply.status_code == 422 and words in reply.text and str(server.home) not in reply.text
     assert server.admin.get("/models/spoilt").status_code == 404
-    wait_for(lambda: not any((server.home / "uploads").iterdir()))
+    assert not server.uploads()
 
 
 def test_an_artifact_that_inflates_too_far_is_refused(tmp_path):

@@ -110,6 +110,9 @@ class Server:
             for sample in family.samples
         }
 
+    def uploads(self):
+        return set((self.home / "uploads").iterdir())
+
     def upload(self, path, *files, **options):
         parts = [("file", (f"data{i or ''}.csv", content(data))) for i, data in enumerate(files)]
         return self.admin.post(path, files=parts, data=form(options))
