@@ -1,10 +1,14 @@
 """Reading a request's query, and its body within a limit."""
 
+import asyncio
 import zlib
-from collections.abc import AsyncIterator
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
+from anyio import to_thread
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope
 
@@ -13,6 +17,8 @@ from clickodds.schemas.base import Schema, checked
 from clickodds.settings import Settings
 
 S = TypeVar("S", bound=Schema)
+
+_CHUNKS_AHEAD = 16
 
 
 def query_of(kind: type[S], text: bytes) -> S:
@@ -48,6 +54,20 @@ async def chunks(
         yield chunk
     if max(declared, received) > getattr(settings, limit):
         raise TooLarge(f"The body is larger than the limit of {settings.limit(limit)}.")
+
+
+async def pour(body: AsyncIterator[bytes], write: Callable[[bytes], object]) -> None:
+    """A thread writes each chunk while the next few arrive. However this ends, the writing has stopped."""
+    writer, pending = ThreadPoolExecutor(1, "pour"), deque[Future[object]]()
+    try:
+        async for chunk in body:
+            pending.append(writer.submit(write, chunk))
+            if len(pending) > _CHUNKS_AHEAD:
+                await asyncio.wrap_future(pending.popleft())
+        for written in pending:
+            await asyncio.wrap_future(written)
+    finally:
+        await to_thread.run_sync(writer.shutdown)
 
 
 def inflated(body: bytes, encoding: bytes, settings: Settings) -> bytes:

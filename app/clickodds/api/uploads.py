@@ -11,7 +11,7 @@ from fastapi import Request
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
-from clickodds.api.bodies import chunks
+from clickodds.api.bodies import chunks, pour
 from clickodds.api.forms import Form
 from clickodds.api.helper_process import LARGE_JSON, elsewhere
 from clickodds.errors import InvalidInput
@@ -72,8 +72,7 @@ def _query(request: Request, besides: str | None = None) -> dict[str, list[str]]
 
 async def _whole_body(request: Request, folder: Path, settings: Settings, limit: str) -> Path:
     with (path := folder / "body").open("wb") as file:
-        async for chunk in chunks(request.scope, request.receive, settings, limit):
-            await to_thread.run_sync(file.write, chunk)
+        await pour(chunks(request.scope, request.receive, settings, limit), file.write)
     return path
 
 
@@ -87,8 +86,7 @@ async def _form(
     try:
         with ExitStack() as opened:
             form = Form(parameters.get(b"boundary", b""), folder, opened, how)
-            async for chunk in chunks(request.scope, request.receive, settings, "max_upload_size"):
-                await to_thread.run_sync(form.write, chunk)
+            await pour(chunks(request.scope, request.receive, settings, "max_upload_size"), form.write)
     except FormParserError as error:
         raise InvalidInput.at("body", msg=f"The multipart form is broken: {error}") from None
     if not form.ended:
