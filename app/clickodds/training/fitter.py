@@ -15,7 +15,7 @@ from clickodds.schemas.options import TrainOptions
 from clickodds.solvers import auto, descent, scikit
 from clickodds.solvers.design import Design
 from clickodds.solvers.objective import Control, Problem, Solution
-from clickodds.threads import thread_count
+from clickodds.threads import in_parallel, thread_count
 from clickodds.training import classes
 from clickodds.training.examples import Examples
 
@@ -94,11 +94,12 @@ class Fitter:
         ]
 
     def predictions(self, problem: Problem, weights: Matrix) -> Predictions:
-        logits = np.nan_to_num(problem.design.logits(weights)).clip(-1e100, 1e100)
+        def scored(rows: slice) -> Matrix:
+            logits = np.nan_to_num(problem.design.take(rows).logits(weights)).clip(-1e100, 1e100)
+            return links.probabilities(logits, self.link == "ovr" and len(logits) > 1, True)
+
         return Predictions(
-            links.probabilities(logits, self.link == "ovr" and len(logits) > 1, True),
-            problem.labels,
-            problem.sample_weight,
+            np.concatenate(in_parallel(scored, problem.blocks)), problem.labels, problem.sample_weight
         )
 
     def for_tuning(
