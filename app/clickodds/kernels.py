@@ -4,7 +4,7 @@ A kernel is compiled, or loaded from Numba's cache, when its module is imported,
 annotated types. So no call ever waits on the compiler.
 
 Numba notices a change only in the file that defines a kernel. A kernel therefore calls no compiled
-function and reads no constant from another file.
+function and reads no constant from another file, but for `prefetch`, which changes no result.
 """
 
 import sys
@@ -32,6 +32,8 @@ def _without_scipy() -> Iterator[None]:
 
 with _without_scipy():
     import numba
+    from llvmlite import ir
+    from numba.extending import intrinsic
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -104,6 +106,24 @@ def borrowing(function: F) -> F:
     return cast(
         F, numba.njit(forceinline=True, no_cpython_wrapper=True, error_model="numpy", _nrt=False)(function)
     )
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """In a kernel: start loading an item of a flat array into cache. An index out of range is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        start = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(start, [arguments[1]]), ir.IntType(8).as_pointer())
+        flags = [ir.IntType(32)(flag) for flag in (0, 2, 1)]  # to read, into the second level, as data
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), [address, *flags]
+        )
+
+    return numba.void(array, numba.uint64), emit
+
+
+prefetch: Callable[[NDArray[Any], Any], None] = intrinsic(_prefetch)
 
 
 def sum_by(groups: ShortCodes | Ints, values: Floats, size: int = 0) -> Floats:

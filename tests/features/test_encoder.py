@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from clickodds.model.binding import Binding
 from clickodds.training.tabulation import tabulate
-from tests.support.data import as_csv, draw, rows_of
+from tests.support.data import as_csv, draw, rows_of, sigmoid
 from tests.support.local import fit, read
 
 
@@ -84,3 +84,14 @@ def test_training_files_and_requests_are_encoded_alike(seed, rows):
     together = model.proba(instances)
     np.testing.assert_array_equal(together, inner.probabilities(binding.batch(everything)))
     np.testing.assert_array_equal(together[:20], [model.proba([row])[0] for row in instances[:20]])
+
+
+def test_levels_are_found_in_a_vocabulary_large_enough_to_prefetch():
+    ids = [f"u{i % 15_000}" for i in range(30_000)]
+    model = fit({"user": ids, "click": np.arange(30_000) % 7 // 5}, C=1, test_size=0)
+    encoder, (weights,) = model.version.model.encoder, model.version.model.weights
+    effect = {encoder.levels.at(i): weights[i] for i in range(1, encoder.width)}
+    asked = [f"u{i}" for i in range(0, 20_000, 37)]
+    logits = weights[0] + np.array([effect.get(name, 0) for name in asked])
+    assert len(effect) == 15_000 and np.ptp(logits) > 0.3
+    np.testing.assert_allclose(model.clicks({"columns": {"user": asked}}), sigmoid(logits), rtol=1e-12)

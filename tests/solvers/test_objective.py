@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 
 from clickodds.solvers import hessian
 from clickodds.solvers.design import Design
@@ -55,6 +55,17 @@ def test_gradient_and_hessian_match_finite_differences(shape):
     block = hessian.block(problem, point.probabilities, None, range(problem.outputs))
     np.testing.assert_allclose(block, expected, atol=1e-6)
     np.testing.assert_allclose(problem.diagonal(point).ravel(), expected.diagonal(), atol=1e-6)
+
+
+@pytest.mark.parametrize("levels", [(300_000,), (20_000,) * 15], ids=len)
+def test_a_design_wide_enough_to_prefetch_gives_the_same_sums(levels):
+    problem, matrix = make(rows=1_000, levels=levels)
+    weights = somewhere(problem)
+    point, p = problem.at(weights), expit(matrix @ weights[0, 1:] + weights[0, 0])
+    gradient = matrix.T @ (problem.sample_weight * (p - problem.labels)) + weights[0, 1:]
+    np.testing.assert_allclose(point.gradient[0, 1:], gradient, atol=1e-11)
+    diagonal = matrix.power(2).T @ (problem.sample_weight * p * (1 - p))
+    np.testing.assert_allclose(problem.diagonal(point)[0, 1:], diagonal, atol=1e-11)
 
 
 def test_weight_two_equals_a_repeated_row():

@@ -5,15 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from clickodds.kernels import Floats, Ints, Mask, kernel
+from clickodds.kernels import Floats, Ints, Mask, kernel, prefetch
 
 _CURVE_POINTS = 200
+_AHEAD = 32
 
 
 @kernel
 def _tallied(rising: Ints, scores: Floats, positive: Mask, weight: Floats) -> tuple[Floats, Floats, Floats]:
     distinct, sums, used = np.empty(len(rising)), np.zeros((2, len(rising))), 0
-    for row in rising[::-1]:
+    for place in range(len(rising) - 1, -1, -1):
+        row, coming = rising[place], rising[max(0, place - _AHEAD)]
+        prefetch(scores, coming)
+        prefetch(weight, coming)
+        prefetch(positive, coming)
         used += not used or scores[row] != distinct[used - 1]
         distinct[used - 1] = scores[row]
         sums[np.int64(positive[row]), used - 1] += weight[row]

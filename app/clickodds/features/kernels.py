@@ -21,6 +21,7 @@ from clickodds.kernels import (
     Strided,
     borrowing,
     kernel,
+    prefetch,
 )
 
 # In the order of `terms.Kind`.
@@ -38,6 +39,8 @@ Terms = Annotated[NDArray[np.void], TERM, 1]
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _NAN = np.float64(np.nan).view(np.uint64)
 _CHUNK = 128
+# A larger vocabulary is not in cache, so the rows' slots and then their keys are asked for all at once.
+_CACHED_LEVELS = 10_000
 
 
 @borrowing
@@ -46,10 +49,15 @@ def _as_float(bits: np.uint64) -> float:
 
 
 @borrowing
+def _home(term: Any, key: np.uint64) -> np.uint64:
+    """Where in the term's run the search for `key` starts."""
+    return (key * _GOLDEN) >> np.uint64(64 - term.bits)
+
+
+@borrowing
 def _probe(term: Any, keys: Keys, slots: Codes, key: np.uint64) -> np.uint64:
     """The slot that holds `key`, or else the empty slot where it would go."""
-    mask = np.uint64((1 << term.bits) - 1)
-    at = (key * _GOLDEN) >> np.uint64(64 - term.bits)
+    mask, at = np.uint64((1 << term.bits) - 1), _home(term, key)
     while True:
         slot = np.uint64(term.slot) + at
         if slots[slot] == 0 or keys[slots[slot]] == key:
@@ -120,6 +128,11 @@ def encode(
                 values[t, row] = values[t, 0]
             continue
         if kind == LEVEL:
+            uncached = rows if term.size > _CACHED_LEVELS else 0
+            for row in range(uncached):
+                prefetch(slots, np.uint64(term.slot) + _home(term, cells[row, feature]))
+            for row in range(uncached):
+                prefetch(keys, slots[np.uint64(term.slot) + _home(term, cells[row, feature])])
             for row in range(rows):
                 chosen[t, row] = slots[_probe(term, keys, slots, cells[row, feature])]
         elif kind == STEPS:

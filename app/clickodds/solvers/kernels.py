@@ -7,9 +7,24 @@ import math
 
 import numpy as np
 
-from clickodds.kernels import Codes, Floats, Ints, Matrix, Out, inline, simd_kernel
+from clickodds.kernels import Codes, Floats, Ints, Matrix, Out, inline, prefetch, simd_kernel
 
 _CHUNK = 256
+# More weights than this do not stay in a core's own cache.
+_WIDE = 200_000
+# A row's last entries are those of the largest vocabularies, and the least likely to be there.
+_RAREST = 12
+
+
+@inline
+def _ask_for(indptr: Ints, indices: Codes, rows: Ints, first: Floats, second: Floats) -> None:
+    """Prefetch what these rows select from two vectors, so that many loads wait on memory at once."""
+    if len(first) <= _WIDE:
+        return
+    for row in rows:
+        for at in range(np.uint64(max(indptr[row], indptr[row + 1] - _RAREST)), np.uint64(indptr[row + 1])):
+            prefetch(first, indices[at])
+            prefetch(second, indices[at])
 
 
 @inline
@@ -81,8 +96,11 @@ def _scatter(
     for i in range(len(rows)):
         total += factors[i]
     out[0] += total * bias
+    ahead = np.uint64(indptr[rows[-1] + 1] - indptr[rows[0]])
     for i in range(len(rows) if len(indices) else 0):
         factor, first, end = factors[i], np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1])
+        for at in range(first, end, np.uint64(16)):
+            prefetch(indices, at + ahead)  # the next chunk's, if rows come in order
         if len(amounts):
             for at in range(first, end):
                 out[indices[at]] += factor * amounts[at] * (amounts[at] if squared else 1.0)
@@ -169,6 +187,7 @@ def _evaluate(
     for i in range(len(rows)):
         label[i], weight[i] = labels[np.uint64(rows[i])], sample_weight[np.uint64(rows[i])]
     for k in range(outputs):
+        _ask_for(indptr, indices, rows, weights[k], gradient[k])
         _logits(bias, dense, indptr, indices, amounts, weights[k], rows, z[k])
     if outputs == 1:
         loss = _binary(z[0], label, weight, scratch[0], len(rows))
@@ -262,6 +281,7 @@ def hessian_diagonal(
             for i in range(len(rows)):
                 p = probabilities[k, np.uint64(start + i)]
                 factors[i] = sample_weight[np.uint64(start + i)] * p * (1.0 - p)
+            _ask_for(indptr, indices, rows, out[k], out[k])
             _scatter(bias, dense, indptr, indices, amounts, factors, rows, True, out[k])
 
 

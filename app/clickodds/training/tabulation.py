@@ -59,7 +59,9 @@ def encode_rows(encoder: Encoder, binding: Binding, rows: Ints) -> Rows:
     needed = {*stored, *(parent for term in encoder.terms if term.kind == "cross" for parent in term.parents)}
     lists = [t for t in stored if encoder.terms[t].kind == "items"]
     width = sum(encoder.terms[t].kind in DENSE for t in stored)
-    scalars = np.array(stored[width : len(stored) - len(lists)], np.int64)
+    # The solver prefetches the weights of a row's last entries, so the largest terms go there.
+    by_size = sorted(stored[width : len(stored) - len(lists)], key=lambda t: encoder.terms[t].size)
+    scalars = np.array(by_size, np.int64)
     columns = [bound.column for bound in binding.bound if bound is not None]
     valued = any(column.amounts is not None and (column.amounts != 1).any() for column in columns)
 
