@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -68,41 +69,41 @@ def _upload(server, path, **options):
     return time.perf_counter() - started
 
 
+def _vowpal(path):
+    """Seconds in all, and for converting."""
+    converting, converted = best_of(lambda: vowpal.convert(path), 1)
+    return converting + best_of(lambda: vowpal.train(converted, "-l", 0.2), 1)[0], converting
+
+
 def training():
-    path, later, rows = data.click_file(MILLION), data.click_file(200_000, seed=99), []
+    path, later = data.click_file(MILLION), data.click_file(200_000, seed=99)
     clicks = pl.read_csv(later, columns=["click"])["click"]
     with service() as server:
 
-        def ours(title, path=path, first=True, **options):
-            seconds = []
-            for _ in range(3):
-                server.train(data.click_file(1_000))  # waits for a warm trainer
-                server.admin.delete("/models/default")
-                if not first:
-                    server.train(data.click_file(MILLION, seed=5), model="default")
-                seconds.append(_upload(server, path, **options))
-            rows.append(
-                [
-                    f"clickodds, {title}",
-                    min(seconds),
-                    f"{server.upload('/score', later).json()['log_loss']:.4f}",
-                    "",
-                ]
-            )
-            return min(seconds)
+        def ours(path=path, first=True, **options):
+            server.train(data.click_file(1_000))  # waits for a warm trainer
+            server.admin.delete("/models/default")
+            if not first:
+                server.train(data.click_file(MILLION, seed=5), model="default")
+            return _upload(server, path, **options), server.upload("/score", later).json()["log_loss"]
 
-        given, loose = (
-            ours("`C=0.03 test_size=0`", C=0.03, test_size=0),
-            ours("the same with `tol=1`", C=0.03, test_size=0, tol=1),
-        )
-        default = ours("all defaults")
-        ours("all defaults, as a retrain that the gate compares", first=False)
-        ours("1,000 rows, all defaults", data.click_file(1_000))
-    (converting, _), learning = (
-        best_of(lambda: vowpal.convert(path)),
-        best_of(lambda: vowpal.train(path.with_suffix(".vw"), "-l", 0.2))[0],
-    )
-    total, loss = converting + learning, log_loss(clicks, vowpal.predict(vowpal.convert(later)))
+        runs = {
+            "`C=0.03 test_size=0`": partial(ours, C=0.03, test_size=0),
+            "the same with `tol=1`": partial(ours, C=0.03, test_size=0, tol=1),
+            "all defaults": ours,
+            "all defaults, as a retrain that the gate compares": partial(ours, first=False),
+            "1,000 rows, all defaults": partial(ours, data.click_file(1_000)),
+        }
+        # A virtual machine's speed drifts, so they take turns. Each runs twice in its turn, since memory
+        # that has lain free is slow to touch, and that would fall on whichever follows a small run.
+        rounds = [[min(run(), run()) for run in (*runs.values(), partial(_vowpal, path))] for _ in range(3)]
+    *best, (total, converting) = map(min, zip(*rounds, strict=True))
+    rows = [
+        [f"clickodds, {title}", seconds, f"{loss:.4f}", ""]
+        for title, (seconds, loss) in zip(runs, best, strict=True)
+    ]
+    given, loose, default = (seconds for seconds, _ in best[:3])
+    loss = log_loss(clicks, vowpal.predict(vowpal.convert(later)))
     lead = f"{times(total / given)}; with `tol=1`, {times(total / loose)}"
     rows.append(
         [f"Vowpal Wabbit, one pass ({converting:.1f} s of it converting)", total, f"{loss:.4f}", lead]
