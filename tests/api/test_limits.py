@@ -91,7 +91,7 @@ def test_uploads(capped):
         "CLICKODDS_MAX_CLASSES"
         in capped.job({"x": range(99_999), "y": [f"c{i}" for i in range(99_999)]})["error"]
     )
-    wait_for(lambda: not any((capped.home / "uploads").iterdir()))
+    wait_for(lambda: not capped.uploads())
 
 
 def test_queued_jobs(capped):

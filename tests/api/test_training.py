@@ -52,7 +52,7 @@ def test_a_job_from_upload_to_live(server):
         ("device", "category"),
     ]
     assert (version["options"]["class_weight"], version["report"]) == ({"1": 2}, job["report"])
-    wait_for(lambda: not any((server.home / "uploads").iterdir()))
+    wait_for(lambda: not server.uploads())
 
 
 def test_json_rows_train_like_the_file(server):
